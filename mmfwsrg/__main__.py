@@ -1,0 +1,3 @@
+from mmfwsrg.cli.main import main
+
+main()

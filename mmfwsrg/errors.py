@@ -1,0 +1,14 @@
+"""The one exception that stands for a user's mistake."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """States a cause and a remedy. The command line prints it without a traceback."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the valid choice nearest to a wrong one."""
+    nearest = get_close_matches(name, list(valid), n=1, cutoff=0)
+    return f'Did you mean {nearest[0]!r}?' if nearest else 'There is nothing to choose from.'

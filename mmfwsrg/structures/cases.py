@@ -1,0 +1,68 @@
+"""What a dataset folder holds."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+Box = tuple[float, float, float, float]
+"""x1, y1, x2, y2 in the pixels of the upright, full-size frame."""
+
+
+@dataclass(frozen=True, slots=True)
+class Disease:
+    name: str
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class TrueBox:
+    disease: str
+    bbox: Box
+    ignore: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One picture. `name` is unique in its dataset, or in its case where there is no dataset."""
+
+    name: str
+    path: Path
+    width: int
+    height: int
+    page: int = 0
+    """Its place in a file that holds several frames."""
+    annotated: bool = True
+    """False where the frame may show lesions that nobody boxed."""
+    boxes: tuple[TrueBox, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    id: str
+    frames: tuple[Frame, ...]
+    report: str = ''
+    patient_id: str | None = None
+    split: str | None = None
+
+    @property
+    def patient(self) -> str:
+        return self.patient_id or self.id
+
+    @property
+    def diseases(self) -> frozenset[str]:
+        return frozenset(b.disease for frame in self.frames for b in frame.boxes if not b.ignore)
+
+
+@dataclass(frozen=True, slots=True)
+class ClassSplit:
+    seen: tuple[str, ...]
+    val: tuple[str, ...] = ()
+    novel: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Dataset:
+    root: Path
+    diseases: tuple[Disease, ...]
+    cases: tuple[Case, ...]
+    notes: tuple[str, ...] = ()
+    """What was repaired or dropped on reading, with counts."""
