@@ -1,0 +1,211 @@
+"""Reads a COCO file, ours or an annotation tool's, without looking at any image."""
+
+import math
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mmfwsrg.errors import UserError
+from mmfwsrg.files import read_json
+from mmfwsrg.structures import Box, Case, Disease, TrueBox
+
+from .images import Size
+from .ledger import Ledger, some
+from .limits import check_pixels, check_report
+
+SPLITS = {
+    **dict.fromkeys(('train', 'training'), 'train'),
+    **dict.fromkeys(('val', 'valid', 'validation', 'validate', 'dev'), 'val'),
+    **dict.fromkeys(('test', 'testing'), 'test'),
+}
+
+
+@dataclass(slots=True)
+class Entry:
+    """One item of `images`, with None for what it does not state, and its boxes as drawn."""
+
+    file_name: str
+    size: Size | None = None
+    page: int | None = None
+    case_id: str | None = None
+    frame_index: float | None = None
+    annotated: bool = True
+    boxes: list[TrueBox] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Annotations:
+    diseases: tuple[Disease, ...]
+    entries: list[Entry]
+    cases: dict[str, Case]
+    """Without their frames."""
+    info: str
+
+
+def read_annotations(path: Path) -> Annotations:
+    coco = read_json(path)
+    if not isinstance(coco, dict) or not {'images', 'categories'} <= coco.keys():
+        found = f'the keys {some(coco)}' if isinstance(coco, dict) else type(coco).__name__
+        raise UserError(
+            f'{path} is not a COCO file: expected the keys images, categories and annotations, '
+            f'but found {found}. Export the boxes as COCO.'
+        )
+    diseases = _by_id(path, coco, 'categories', _disease)
+    entries = _by_id(path, coco, 'images', _entry)
+    cases = _by_id(path, coco, 'cases', _case)
+    for entry, box in _parse(path, coco, 'annotations', lambda x: _box(x, entries, diseases)):
+        entry.boxes.append(box)
+    return Annotations(
+        merge_diseases(diseases.values()), list(entries.values()), cases, str(coco.get('info'))
+    )
+
+
+def merge_diseases(diseases: Iterable[Disease]) -> tuple[Disease, ...]:
+    """Categories that share a name are one disease."""
+    aliases: dict[str, tuple[str, ...]] = {}
+    for disease in diseases:
+        aliases[disease.name] = (*aliases.get(disease.name, ()), *disease.aliases)
+    return tuple(Disease(name, tuple(dict.fromkeys(known))) for name, known in aliases.items())
+
+
+def as_text(value: Any) -> str:
+    """An id or a name as text: the number 7.0 is '7', and the text '007' stays."""
+    if isinstance(value, list | dict):
+        raise ValueError(f'expected a text or a number but found {value!r:.60}')
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return '' if value is None else unicodedata.normalize('NFC', ' '.join(str(value).split()))
+
+
+def as_number(value: Any) -> float:
+    if not isinstance(value, str | int | float) or not math.isfinite(float(value)):
+        raise ValueError(f'expected a number but found {value!r:.60}')
+    return float(value)
+
+
+def as_split(value: Any) -> str | None:
+    split = as_text(value).lower()
+    if split and split not in SPLITS:
+        raise ValueError(f'the split {value!r:.60} is none of train, val and test')
+    return SPLITS.get(split)
+
+
+def tidy_boxes(
+    boxes: Iterable[TrueBox], size: Size, frame: str, ledger: Ledger
+) -> tuple[TrueBox, ...]:
+    kept: dict[TrueBox, None] = {}
+    for box in boxes:
+        x1, y1, x2, y2 = (round(min(max(v, 0.0), end), 3) for v, end in zip(box.bbox, size * 2))
+        tidy = TrueBox(box.disease, (float(x1), float(y1), float(x2), float(y2)), box.ignore)
+        if x2 <= x1 or y2 <= y1:
+            ledger.add('Boxes dropped for having no area inside their frame', frame)
+        elif tidy in kept:
+            ledger.add('Repeated boxes kept once', frame)
+        else:
+            kept[tidy] = None
+            if math.dist(tidy.bbox, box.bbox) > 0.01:
+                ledger.add('Boxes clipped at the border', frame)
+    return tuple(kept)
+
+
+def corners(x1: float, y1: float, x2: float, y2: float) -> Box:
+    """A box may have been dragged from any of its corners."""
+    return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
+
+
+def _parse(path: Path, coco: dict[str, Any], key: str, parse: Any) -> Iterator[Any]:
+    items = coco.get(key) or []
+    if not isinstance(items, list):
+        raise UserError(f'{path}: {key} must be a list, but is {items!r:.60}. Correct the file.')
+    for i, item in enumerate(items):
+        try:
+            if not isinstance(item, dict):
+                raise ValueError(f'expected an object but found {item!r:.60}')
+            yield parse(item)
+        except (KeyError, ValueError, OverflowError) as error:
+            cause = f'the key {error} is missing' if isinstance(error, KeyError) else error
+            raise UserError(f'{path}: in {key}[{i}], {cause}. Correct the file.') from None
+
+
+def _by_id(path: Path, coco: dict[str, Any], key: str, parse: Any) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for id_, value in _parse(path, coco, key, lambda x: (_required(x, 'id'), parse(x))):
+        if found.setdefault(id_, value) != value:
+            raise UserError(f'{path}: two {key} have the id {id_}. Give each its own id.')
+    return found
+
+
+def _required(item: dict[str, Any], key: str) -> str:
+    if not (text := as_text(item[key])):
+        raise ValueError(f'{key} is empty')
+    return text
+
+
+def _flag(item: dict[str, Any], key: str, default: bool) -> bool:
+    text = as_text(item.get(key)).lower()
+    if text not in ('', '0', '1', 'false', 'true'):
+        raise ValueError(f'{key} must be true or false, but is {text!r:.60}')
+    return text in ('1', 'true') if text else default
+
+
+def _optional_number(item: dict[str, Any], key: str) -> float | None:
+    return None if item.get(key) in (None, '') else as_number(item[key])
+
+
+def _disease(item: dict[str, Any]) -> Disease:
+    aliases = item.get('aliases')
+    aliases = aliases if isinstance(aliases, list) else [aliases]
+    return Disease(_required(item, 'name'), tuple(filter(None, map(as_text, aliases))))
+
+
+def _entry(item: dict[str, Any]) -> Entry:
+    _required(item, 'file_name')
+    file_name = str(item['file_name']).strip().replace('\\', '/')
+    width, height = (round(_optional_number(item, key) or 0) for key in ('width', 'height'))
+    check_pixels(width, height, file_name)
+    page = _optional_number(item, 'page')
+    return Entry(
+        file_name,
+        (width, height) if width > 0 and height > 0 else None,
+        None if page is None else int(page),
+        as_text(item.get('case_id')) or None,
+        _optional_number(item, 'frame_index'),
+        _flag(item, 'annotated', True),
+    )
+
+
+def _case(item: dict[str, Any]) -> Case:
+    id_, report = as_text(item['id']), item.get('report') or ''
+    if not isinstance(report, str):
+        raise ValueError(f'report must be a text, but is {report!r:.60}')
+    check_report(report, id_)
+    patient = as_text(item.get('patient_id')) or None
+    return Case(id_, (), report.strip(), patient, as_split(item.get('split')))
+
+
+def _box(
+    item: dict[str, Any], entries: Mapping[str, Entry], diseases: Mapping[str, Disease]
+) -> tuple[Entry, TrueBox]:
+    image, category = as_text(item['image_id']), as_text(item['category_id'])
+    if image not in entries:
+        raise ValueError(f'no image has the id {image!r}')
+    if category not in diseases:
+        raise ValueError(f'no category has the id {category!r}')
+    return entries[image], TrueBox(
+        diseases[category].name, _bbox(item), _flag(item, 'iscrowd', False)
+    )
+
+
+def _bbox(item: dict[str, Any]) -> Box:
+    if not isinstance(item['bbox'], list) or len(item['bbox']) != 4:
+        raise ValueError(f'bbox must be [x, y, width, height], but is {item["bbox"]!r:.60}')
+    x, y, width, height = map(as_number, item['bbox'])
+    # CVAT exports a tilted box as it was before the tilt, with the angle beside it.
+    attributes = item.get('attributes')
+    if isinstance(attributes, dict) and (degrees := _optional_number(attributes, 'rotation')):
+        cos, sin = (abs(f(math.radians(degrees))) for f in (math.cos, math.sin))
+        wide, high = width * cos + height * sin, width * sin + height * cos
+        x, y, width, height = x + (width - wide) / 2, y + (height - high) / 2, wide, high
+    return corners(x, y, x + width, y + height)

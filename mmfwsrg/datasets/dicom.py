@@ -1,0 +1,67 @@
+"""DICOM files. Only the pixels, their size and their order ever leave this module."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom.multival import MultiValue
+from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
+
+from .pixels import to_8_bits, window
+
+
+def read_tags(path: Path) -> pydicom.Dataset:
+    return pydicom.dcmread(path, stop_before_pixels=True)
+
+
+def page_count(tags: pydicom.Dataset) -> int:
+    """Zero for the indexes and documents that come on a disc with the images."""
+    kind = tags.file_meta.get('MediaStorageSOPClassUID')
+    if 'Rows' in tags:
+        return max(int(tags.get('NumberOfFrames') or 1), 1)
+    if kind and 'Image' not in kind.name:
+        return 0
+    raise ValueError('its header is incomplete')
+
+
+def acquisition(tags: pydicom.Dataset) -> tuple[Any, ...]:
+    """Sort keys, the most telling first, with None for those that the file lacks."""
+
+    def moment(prefix: str) -> str | None:
+        time = tags.get(f'{prefix}Time')
+        return f'{tags.get(f"{prefix}Date") or ""}{time}' if time else None
+
+    def number(keyword: str) -> int | None:
+        value = tags.get(keyword)
+        return value if isinstance(value, int) else None
+
+    acquired = str(tags.get('AcquisitionDateTime') or '') or moment('Acquisition')
+    return acquired, moment('Content'), number('SeriesNumber'), number('InstanceNumber')
+
+
+def read_page(path: Path, tags: pydicom.Dataset, page: int) -> np.ndarray:
+    """The page in 8 bits, as a viewer shows it."""
+    # Given a path, pydicom reads that page alone, but it cannot seek in a deflated file.
+    deflated = tags.file_meta.TransferSyntaxUID == pydicom.uid.DeflatedExplicitVRLittleEndian
+    values = pixel_array(pydicom.dcmread(path) if deflated else path, index=page)
+    if tags.PhotometricInterpretation == 'PALETTE COLOR':
+        return to_8_bits(apply_color_lut(values, tags)[..., :3])
+    shown = _display(values, tags)
+    return 255 - shown if tags.PhotometricInterpretation == 'MONOCHROME1' else shown
+
+
+def _display(values: np.ndarray, tags: pydicom.Dataset) -> np.ndarray:
+    centre, width = (_first(tags.get(key)) for key in ('WindowCenter', 'WindowWidth'))
+    if values.ndim == 2 and centre is not None and width:
+        low = centre - width / 2
+        return window(apply_modality_lut(values, tags), low, low + width - 1)
+    # Many writers declare 16 bits whatever the sensor gave, so only a smaller depth is believed.
+    if values.dtype.kind == 'u' and tags.BitsStored < 16:
+        return window(values, 0, 2**tags.BitsStored - 1)
+    return to_8_bits(values)
+
+
+def _first(value: Any) -> float | None:
+    value = value[0] if isinstance(value, MultiValue) else value
+    return None if value in (None, '') else float(value)

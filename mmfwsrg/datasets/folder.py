@@ -1,0 +1,161 @@
+"""The dataset folder: `images/`, `annotations.json` and `classes.json`."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from mmfwsrg.errors import UserError, suggest
+from mmfwsrg.files import read_json
+from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
+
+from .annotations import Entry, as_text, read_annotations, tidy_boxes
+from .images import natural_key, page_name, read_header
+from .ledger import Ledger, some
+from .limits import check_frames
+
+GROUPS = ('seen', 'val', 'novel')
+
+
+def load_dataset(root: Path) -> Dataset:
+    """Validates the folder. It opens only those images whose size the annotations omit."""
+    root = Path(root)
+    path = root / 'annotations.json'
+    if not path.is_file():
+        raise UserError(
+            f'{root} is not a dataset folder: it has no annotations.json. '
+            'Check the path, or make one with `mmfwsrg convert`.'
+        )
+    annotations, ledger = read_annotations(path), Ledger()
+    grouped = group_entries(annotations.entries, ledger)
+    files = _locate(root / 'images', (entry.file_name for entry in annotations.entries))
+    cases = []
+    for id_ in dict.fromkeys([*annotations.cases, *grouped]):
+        if id_ not in grouped:
+            ledger.add('Cases dropped for having no frame', id_)
+            continue
+        frames = tuple(_frame(e, files[e.file_name], ledger) for e in _in_order(grouped[id_]))
+        cases.append(replace(annotations.cases.get(id_, Case(id_, ())), frames=frames))
+    if not cases:
+        raise UserError(f'{path} lists no image. Export the annotations again.')
+    return Dataset(root, annotations.diseases, tuple(cases), ledger.notes())
+
+
+def load_classes(
+    dataset: Dataset, classes: str | Path | Mapping[str, Any] = 'classes.json'
+) -> ClassSplit:
+    """Takes the name of a file in the dataset folder, a path, or the groups themselves."""
+    names = [disease.name for disease in dataset.diseases]
+    if isinstance(classes, Mapping):
+        return split_classes(classes, names, 'data.classes')
+    path = next((p for p in (dataset.root / classes, Path(classes)) if p.is_file()), None)
+    if path is None:
+        raise UserError(
+            f'{dataset.root / classes} does not exist. Write it as {{"seen": [names], '
+            f'"val": [names], "novel": [names]}}, from the classes {some(names)}.'
+        )
+    return split_classes(read_json(path), names, path)
+
+
+def split_classes(groups: Any, names: Collection[str], source: object) -> ClassSplit:
+    if not isinstance(groups, Mapping):
+        raise UserError(f'{source} must map seen, val and novel to lists of class names.')
+    for key in groups:
+        # Other keys are ignored, but one that holds class names is a misspelt group.
+        listed = groups[key] if isinstance(groups[key], list) else []
+        if key not in GROUPS and not set(GROUPS) <= set(groups) and listed:
+            raise UserError(f'{source} has the unknown group {key!r}. {suggest(key, GROUPS)}')
+    home: dict[str, str] = {}
+    for group in GROUPS:
+        for name in _names(groups.get(group), group, source):
+            if name not in names:
+                raise UserError(f'{source}: {name!r} is not a class. {suggest(name, names)}')
+            if home.setdefault(name, group) != group:
+                raise UserError(
+                    f'{source}: {name!r} is in both {home[name]} and {group}. Keep it in one.'
+                )
+    if 'seen' not in home.values():
+        raise UserError(f'{source} leaves no seen class. Training needs at least one.')
+    return ClassSplit(*(tuple(n for n in home if home[n] == group) for group in GROUPS))
+
+
+def case_of(file_name: str) -> str:
+    """A frame's case is its folder, or its stem where the images lie flat."""
+    path = PurePosixPath(file_name)
+    return as_text(str(path.parent) if path.parent.name else path.stem)
+
+
+def group_entries(entries: Iterable[Entry], ledger: Ledger) -> dict[str, list[Entry]]:
+    """The entries of each case, with those of one frame merged."""
+    cases: dict[str, list[Entry]] = defaultdict(list)
+    known: dict[tuple[str, int], Entry] = {}
+    for entry in entries:
+        entry.case_id = entry.case_id or case_of(entry.file_name)
+        first = known.setdefault((entry.file_name, entry.page or 0), entry)
+        if first is entry:
+            cases[entry.case_id].append(entry)
+        elif (first.case_id, first.size) == (entry.case_id, entry.size):
+            first.boxes += entry.boxes
+            ledger.add('Frames listed twice and merged', entry.file_name)
+        else:
+            raise UserError(
+                f'{entry.file_name} is listed twice, with different cases or sizes '
+                f'({first.case_id}, {entry.case_id}). Keep one of the two.'
+            )
+    for id_, members in cases.items():
+        check_frames(len(members), f'The case {id_}')
+    return dict(cases)
+
+
+def is_inside(file_name: str) -> bool:
+    """Whether the name stays within the folder that it is relative to."""
+    return not file_name.startswith('/') and '..' not in file_name.split('/')
+
+
+def find_file(folder: Path, file_name: str) -> Path | None:
+    # macOS stores an accent apart from its letter; annotation files usually have them joined.
+    for name in (file_name, *(unicodedata.normalize(form, file_name) for form in ('NFC', 'NFD'))):
+        if (path := folder / name).is_file():
+            return path
+    return None
+
+
+def _names(listed: Any, group: str, source: object) -> list[str]:
+    listed = [listed] if isinstance(listed, str) and listed else listed or []
+    if not isinstance(listed, list | tuple) or any(isinstance(x, list | dict) for x in listed):
+        raise UserError(f'{source}: {group} must be a list of class names, not {listed!r:.60}.')
+    return [as_text(name) for name in listed]
+
+
+def _locate(folder: Path, file_names: Iterable[str]) -> dict[str, Path]:
+    files, missing = {}, []
+    for name in file_names:
+        if is_inside(name) and (path := find_file(folder, name)):
+            files[name] = path
+        else:
+            missing.append(name)
+    if missing:
+        raise UserError(
+            f'{folder} lacks {len(missing):,} of the listed images: {some(missing)}. Each '
+            'file_name must be a path within that folder. If it holds links, put the source '
+            'images back where they were; otherwise run `mmfwsrg convert` again.'
+        )
+    return files
+
+
+def _in_order(entries: list[Entry]) -> list[Entry]:
+    entries = sorted(entries, key=lambda entry: (natural_key(entry.file_name), entry.page or 0))
+    return sorted(entries, key=lambda entry: (entry.frame_index is None, entry.frame_index or 0))
+
+
+def _frame(entry: Entry, path: Path, ledger: Ledger) -> Frame:
+    name, page = page_name(entry.file_name, entry.page), entry.page or 0
+    size = entry.size or read_header(path).sizes.get(page)
+    if size is None:
+        raise UserError(f'{path} has no page {page}. Correct its entry in annotations.json.')
+    boxes = tidy_boxes(entry.boxes, size, name, ledger)
+    # The lesion of a dropped box is still there, so a frame left without any is no normal one.
+    annotated = entry.annotated and (bool(boxes) or not entry.boxes)
+    return Frame(name, path, *size, page, annotated, boxes)
