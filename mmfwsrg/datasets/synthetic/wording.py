@@ -32,7 +32,7 @@ NEGATION_SHARE = 0.2
 
 def write_report(side: str, lesions: Sequence[DrawnLesion], rng: np.random.Generator) -> str:
     def pick(options: Sequence[T]) -> T:
-        return options[rng.integers(len(options))]
+        return options[int(rng.integers(len(options)))]
 
     sentences = [pick(OPENINGS).format(side=side)]
     for lesion in lesions:
