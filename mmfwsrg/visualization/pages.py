@@ -133,8 +133,7 @@ def _embed_frames(case: Case, report: CaseReport, read: FrameReader) -> list[str
         side = min(limit, max(frame.width, frame.height, READABLE_SIDE))
         jpeg = io.BytesIO()
         picture = ImageOps.contain(read(frame, side), (side, side))
-        # Pillow would copy a JPEG's comment, where some cameras write the patient's name.
-        picture.save(jpeg, 'JPEG', quality=82, comment=b'')
+        picture.save(jpeg, 'JPEG', quality=82)
         return 'data:image/jpeg;base64,' + base64.b64encode(jpeg.getvalue()).decode()
 
     with ThreadPoolExecutor(READERS) as pool:

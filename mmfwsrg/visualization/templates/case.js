@@ -32,7 +32,7 @@ function element(tag, properties = {}, ...children) {
 
 function drawBox(tag, [x1, y1, x2, y2], text, labelAtBorder) {
   const label = element('span', { className: 'label', textContent: text });
-  label.classList.toggle('right', x1 + x2 > 130);
+  label.classList.toggle('right', x1 > 72);
   label.classList.toggle('inside', labelAtBorder);
   const node = element(tag, { className: 'box' }, label);
   node.style.left = `${x1}%`;

@@ -1,0 +1,38 @@
+import pytest
+from PIL import Image
+
+from mmfwsrg.structures import Case, CaseReport, Frame, Lesion, Sentence, TrueBox
+
+
+@pytest.fixture
+def read():
+    """Reduces frames, as the real reader may, so that boxes must be scaled to follow."""
+    return lambda frame, _: Image.new('RGB', (frame.width // 2, frame.height // 2), 'grey')
+
+
+@pytest.fixture
+def case(tmp_path):
+    truth = (TrueBox('true drusen', (100, 100, 200, 200)),)
+    frames = (
+        Frame('1.jpg', tmp_path / '1.jpg', 400, 400, boxes=truth),
+        Frame('2.jpg', tmp_path / '2.jpg', 800, 400, annotated=False),
+        Frame('3.jpg', tmp_path / '3.jpg', 300, 600),
+    )
+    return Case('case 7', frames, 'Words of the reference.')
+
+
+@pytest.fixture
+def report():
+    lesions = (
+        Lesion(10, '3.jpg', (30, 300, 150, 450), 'leakage', 0.9),
+        Lesion(11, '1.jpg', (100, 100, 200, 200), 'scar', 0.8),
+        Lesion(12, '1.jpg', (40, 40, 360, 360), 'leakage', 0.6),
+        Lesion(13, '2.jpg', (600, 40, 800, 200), 'scar', 0.455),
+        Lesion(14, '1.jpg', (0, 0, 30, 30), 'fibrosis', 0.1),
+    )
+    sentences = (
+        Sentence('Left eye.'),
+        Sentence('Leakage spreads.', (12, 10)),
+        Sentence('A scar stains.', (11,)),
+    )
+    return CaseReport('case 7', sentences, lesions, threshold=0.455, linked=True)
