@@ -1,0 +1,67 @@
+"""Resampling patients. A metric takes `weights` (S, B) and returns its S values, NaN for none.
+
+Row 0 weighs every case once and gives the score itself. Each later row says how often a case's
+patient was drawn in that resample.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+Samples = dict[str, np.ndarray]
+LEVEL = 95
+
+
+class Resampler:
+    """The same patients always get the same resamples, which is what pairs two runs."""
+
+    def __init__(self, patients: Iterable[str], resamples: int) -> None:
+        self._columns = {patient: column for column, patient in enumerate(sorted(set(patients)))}
+        count = len(self._columns)
+        self._weights = np.ones((1 + resamples, count))
+        if count > 1:
+            # Unlike the newer generators, this one keeps its stream across NumPy releases.
+            random = np.random.RandomState(0)
+            self._weights[1:] = random.multinomial(count, np.full(count, 1 / count), resamples)
+        else:
+            self._weights[1:] = 0
+
+    def weights(self, patients: Iterable[str]) -> np.ndarray:
+        return self._weights[:, [self._columns[patient] for patient in patients]]
+
+
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    undefined = np.full(np.broadcast(numerator, denominator).shape, np.nan)
+    return np.divide(numerator, denominator, out=undefined, where=denominator > 0)
+
+
+def mean_of_defined(values: np.ndarray | Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
+    return ratio(np.nansum(values, axis), np.isfinite(values).sum(axis))
+
+
+def mean_over_draws(draws: Sequence[Samples]) -> Samples:
+    return {key: mean_of_defined([draw[key] for draw in draws]) for key in draws[0]}
+
+
+def estimate(samples: np.ndarray) -> float | None:
+    return None if np.isnan(samples[0]) else float(samples[0])
+
+
+def interval(samples: np.ndarray) -> tuple[float, float] | None:
+    """The percentile interval over the resamples in which the score is defined."""
+    if not (defined := _resampled(samples)).size:
+        return None
+    low, high = np.percentile(defined, [50 - LEVEL / 2, 50 + LEVEL / 2])
+    return float(low), float(high)
+
+
+def p_value(differences: np.ndarray) -> float | None:
+    """Two-sided: twice the share of resamples on the rarer side of zero, and never 0."""
+    if not (defined := _resampled(differences)).size:
+        return None
+    rarer = min((defined <= 0).sum(), (defined >= 0).sum())
+    return min(1.0, float(2 * (rarer + 1) / (defined.size + 1)))
+
+
+def _resampled(samples: np.ndarray) -> np.ndarray:
+    return samples[1:][np.isfinite(samples[1:])]

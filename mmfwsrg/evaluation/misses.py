@@ -1,0 +1,52 @@
+"""Where true novel lesions are lost: at the proposals, to the background, or to another disease."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from mmfwsrg.evaluation.bootstrap import Samples, ratio
+from mmfwsrg.evaluation.detection import HIT_IOU, annotated_frames, iou
+from mmfwsrg.structures import Case, CaseReport
+
+FATES = FOUND, NO_PROPOSAL, BACKGROUND, AS_SEEN, AS_OTHER_NOVEL = (
+    'novel_found',
+    'novel_lost/no_proposal',
+    'novel_lost/background',
+    'novel_lost/as_seen',
+    'novel_lost/as_other_novel',
+)
+
+
+def novel_fates(
+    cases: Sequence[Case],
+    reports: Sequence[CaseReport],
+    proposals: Mapping[str, np.ndarray],
+    novel: Collection[str],
+    weights: np.ndarray,
+) -> Samples:
+    """Shares of the true novel boxes, which sum to 1."""
+    counts = np.zeros((len(cases), len(FATES)))
+    for row, case, report in zip(counts, cases, reports):
+        for fate in _fates(case, report, proposals, novel):
+            row[FATES.index(fate)] += 1
+    totals = weights @ counts
+    return dict(zip(FATES, ratio(totals, totals.sum(1, keepdims=True)).T))
+
+
+def _fates(
+    case: Case, report: CaseReport, proposals: Mapping[str, np.ndarray], novel: Collection[str]
+) -> Iterator[str]:
+    for frame, lesions in annotated_frames(case, report):
+        truth = [box for box in frame.boxes if box.disease in novel and not box.ignore]
+        kept = [lesion for lesion in lesions if lesion.score >= (report.threshold or 0)]
+        boxes = [box.bbox for box in truth]
+        detected = iou([lesion.bbox for lesion in kept], boxes) >= HIT_IOU
+        proposed = iou(proposals.get(frame.name, ()), boxes).max(0, initial=0) >= HIT_IOU
+        for box, hits, was_proposed in zip(truth, detected.T, proposed):
+            called = [kept[index].disease for index in np.flatnonzero(hits)]
+            if box.disease in called:
+                yield FOUND
+            elif called:
+                yield AS_OTHER_NOVEL if called[0] in novel else AS_SEEN
+            else:
+                yield BACKGROUND if was_proposed else NO_PROPOSAL
