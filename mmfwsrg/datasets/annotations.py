@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,10 @@ class Entry:
     frame_index: float | None = None
     annotated: bool = True
     boxes: list[TrueBox] = field(default_factory=list)
+
+    def vouches(self, kept: Collection[TrueBox]) -> bool:
+        """Whether the frame is annotated. One that lost all its boxes is not thereby normal."""
+        return self.annotated and (bool(kept) or not self.boxes)
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,12 +109,12 @@ def group_entries(entries: Iterable[Entry], ledger: Ledger) -> dict[str, list[En
     return dict(cases)
 
 
-def is_inside(file_name: str) -> bool:
+def _is_inside(file_name: str) -> bool:
     """Whether the name stays within the folder that it is relative to."""
     return not file_name.startswith('/') and '..' not in file_name.split('/')
 
 
-def find_file(folder: Path, file_name: str) -> Path | None:
+def _find_file(folder: Path, file_name: str) -> Path | None:
     # macOS stores an accent apart from its letter; annotation files usually have them joined.
     for name in (file_name, *(unicodedata.normalize(form, file_name) for form in ('NFC', 'NFD'))):
         if (path := folder / name).is_file():
@@ -132,7 +132,7 @@ def _names(listed: Any, group: str, source: object) -> list[str]:
 def _locate(folder: Path, file_names: Iterable[str]) -> dict[str, Path]:
     files, missing = {}, []
     for name in file_names:
-        if is_inside(name) and (path := find_file(folder, name)):
+        if _is_inside(name) and (path := _find_file(folder, name)):
             files[name] = path
         else:
             missing.append(name)
@@ -156,6 +156,4 @@ def _frame(entry: Entry, path: Path, ledger: Ledger) -> Frame:
     if size is None:
         raise UserError(f'{path} has no page {page}. Correct its entry in annotations.json.')
     boxes = tidy_boxes(entry.boxes, size, name, ledger)
-    # The lesion of a dropped box is still there, so a frame left without any is no normal one.
-    annotated = entry.annotated and (bool(boxes) or not entry.boxes)
-    return Frame(name, path, *size, page, annotated, boxes)
+    return Frame(name, path, *size, page, entry.vouches(boxes), boxes)

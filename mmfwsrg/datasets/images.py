@@ -121,7 +121,7 @@ def _blaming(path: Path) -> Iterator[None]:
     except Image.DecompressionBombError:
         raise too_many_pixels(path) from None
     except ModuleNotFoundError as error:
-        raise UserError(f'Reading {path} needs {error.name}. Install it with pip.') from None
+        raise UserError(f'Reading {path} needs {error.name}. Install it with pip.') from error
     except Exception as error:  # Decoders raise nearly every kind of exception on a damaged file.
         raise UserError(f'Cannot read the image {path}: {error}. Replace or remove it.') from error
 

@@ -1,0 +1,1 @@
+"""Other layouts to the dataset folder. No converter changes its source."""

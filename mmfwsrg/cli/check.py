@@ -1,0 +1,108 @@
+"""`mmfwsrg check`: validates a dataset folder and shows what the protocol makes of it."""
+
+import argparse
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from mmfwsrg.errors import UserError
+from mmfwsrg.structures import Dataset, Frame
+
+SAMPLES, SAMPLE_SIZE = 3, 1024
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('data', type=Path, metavar='DATA', help='a dataset or support folder')
+    parser.add_argument('--classes', metavar='FILE', help='the split (default: classes.json)')
+    parser.add_argument('--shots', type=int, default=5, metavar='K', help='default: 5')
+    parser.add_argument('--seed', type=int, default=0, help='default: 0')
+    parser.add_argument('--quick', action='store_true', help='decode only the samples')
+    parser.add_argument(
+        '--out',
+        type=Path,
+        default=Path('work_dirs/check'),
+        metavar='DIR',
+        help='where to draw the samples (default: work_dirs/check)',
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmfwsrg.datasets.folder import load_dataset
+
+    if args.out.resolve().is_relative_to(args.data.resolve()):
+        raise UserError(f'{args.out} is inside the dataset folder. Choose another --out.')
+    dataset = load_dataset(args.data)
+    _describe(dataset, args)
+    frames = [] if args.quick else [frame for case in dataset.cases for frame in case.frames]
+    faults = _unreadable(frames)
+    count = _draw_samples(dataset, set(faults), args.out)
+    print(f'\nDrew {count} samples in {args.out}. Look whether the boxes sit on the lesions.')
+    if faults:
+        listed = '\n'.join(faults.values())
+        raise UserError(f'{len(faults):,} of {len(frames):,} frames cannot be used.\n{listed}')
+
+
+def _describe(dataset: Dataset, args: argparse.Namespace) -> None:
+    from mmfwsrg.datasets import summary
+    from mmfwsrg.datasets.folder import load_classes
+    from mmfwsrg.datasets.protocol import make_protocol
+
+    print(summary.totals(dataset), *dataset.notes, '', sep='\n')
+    has_classes = args.classes or (dataset.root / 'classes.json').exists()
+    if not has_classes and not any(case.report for case in dataset.cases):
+        print(summary.class_table(dataset, None, None))
+        print('\nWithout reports and classes.json, this is a support folder for `mmfwsrg teach`.')
+        return
+    classes = load_classes(dataset, args.classes or 'classes.json')
+    protocol = make_protocol(dataset, classes, args.shots, args.seed)
+    print(summary.class_table(dataset, classes, protocol), end='\n\n')
+    print(summary.setting_table(protocol), end='\n\n')
+    for note in (*summary.left_out(protocol), *protocol.notes, *summary.alias_advice(dataset)):
+        print(note)
+    if not classes.novel:
+        print('No class is novel, so there is nothing to teach. Name some in classes.json.')
+
+
+def _unreadable(frames: list[Frame]) -> dict[str, str]:
+    from tqdm import tqdm
+
+    from mmfwsrg.datasets.images import read_frame
+
+    def fault(frame: Frame) -> str | None:
+        try:
+            read_frame(frame, at_least=1)
+        except UserError as error:
+            return str(error)
+        return None
+
+    pool = ThreadPoolExecutor(4)
+    try:
+        faults = tqdm(pool.map(fault, frames), 'Decoding', len(frames), leave=False, disable=None)
+        return {frame.name: text for frame, text in zip(frames, faults) if text}
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _draw_samples(dataset: Dataset, unreadable: set[str], out: Path) -> int:
+    from mmfwsrg.datasets.support import draw_support
+
+    names = [disease.name for disease in dataset.diseases]
+    count = 0
+    for i, (name, frames) in enumerate(draw_support(dataset.cases, (), names, SAMPLES, 0).items()):
+        stem = re.sub(r'\W+', '_', name)[:40]
+        for j, frame in enumerate(frame for frame in frames if frame.name not in unreadable):
+            _draw(frame, out / f'{i + 1:02}_{stem}_{j + 1}.jpg')
+            count += 1
+    return count
+
+
+def _draw(frame: Frame, path: Path) -> None:
+    from mmfwsrg.datasets.images import read_frame
+    from mmfwsrg.files import atomic_write
+    from mmfwsrg.visualization.overlays import draw_boxes
+
+    boxes = [(box.bbox, 'ignored' if box.ignore else box.disease) for box in frame.boxes]
+    image = draw_boxes(read_frame(frame), boxes)
+    image.thumbnail((SAMPLE_SIZE, SAMPLE_SIZE))
+    with atomic_write(path) as file:
+        image.convert('RGB').save(file, 'JPEG', quality=90)
