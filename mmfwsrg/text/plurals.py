@@ -44,6 +44,7 @@ _MASS = re.compile(
         | o?edema | emphysema | glaucoma | pneumonia | erythema | degeneration | inflammation
         | congestion | tension | tortuosity | vascularity | leakage | blockage | damage | drainage
         | drusen | fluid | blood | pus | debris | tissue | pigment | pigmentation | pallor | loss
+        | dropout | exudation
         | disease | syndrome | failure | diabetes | herpes | ascites | caries | measles | coats )
     | gas | air | fat | normal | abnormal | benign | malignant | healthy | other | unknown
     """,
