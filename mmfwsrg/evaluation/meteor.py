@@ -15,10 +15,9 @@ from mmfwsrg.evaluation.bootstrap import ratio
 from mmfwsrg.evaluation.overlap import Pair
 
 JAR = Path(upstream.__file__).with_name(upstream.METEOR_JAR)
-_JAVA = (
-    *('java', '-Xmx768m', '-XX:+UseSerialGC'),
-    *('-Duser.language=en', '-Duser.country=US', '-Dfile.encoding=UTF-8'),
-)
+_JAVA_OPTIONS = '-XX:+UseSerialGC -Duser.language=en -Duser.country=US -Dfile.encoding=UTF-8'
+# The paraphrase table fits a small heap, but aligning takes memory by the square of the length.
+_HEAP, _LARGE_HEAP, _LONG_REPORT = '768m', '2g', 500
 _START_SECONDS = 120
 _SECONDS_PER_WORD = 0.01
 
@@ -62,7 +61,7 @@ class Meteor(ExitStack):
             prediction, reference = (' '.join(text).replace('|||', '') for text in pair)
             requests.write(f'SCORE ||| {reference} ||| {prediction}\n'.encode(errors='replace'))
         requests.seek(0)
-        command = [*_JAVA, '-jar', str(JAR), '-', '-', '-stdio', '-l', 'en', '-norm']
+        command = _command(max(len(text) for pair in self._pairs for text in pair))
         try:
             self._process = self.enter_context(
                 subprocess.Popen(command, stdin=requests, stdout=self._answers, stderr=self._errors)
@@ -88,13 +87,25 @@ class Meteor(ExitStack):
         # The JVM prints its own warnings among the answers.
         rows = [line.split() for line in self._answers if line[:1].isdigit()]
         if [len(row) for row in rows] != [_COLUMNS] * len(self._pairs):
-            cause = ' '.join(self._errors.read(300).decode(errors='replace').split())
-            self._give_up(f'Java failed ({cause or "no message"}). Check that `java -version` runs')
+            self._give_up(_failure(self._errors.read().decode(errors='replace')))
             return {}
         return dict(zip(self._pairs, np.array(rows).astype(float)))
 
     def _give_up(self, reason: str) -> None:
         self.notes.append(f'METEOR is null: {reason}.')
+
+
+def _command(longest: int) -> list[str]:
+    java = ['java', f'-Xmx{_LARGE_HEAP if longest > _LONG_REPORT else _HEAP}']
+    arguments = ['-', '-', '-stdio', '-l', 'en', '-norm']
+    return [*java, *_JAVA_OPTIONS.split(), '-jar', str(JAR), *arguments]
+
+
+def _failure(errors: str) -> str:
+    if 'OutOfMemoryError' in errors:
+        return 'Java ran out of memory. Look for very long or repetitive reports'
+    cause = ' '.join(errors.split())[:200] or 'no message'
+    return f'Java failed ({cause}). Check that `java -version` runs'
 
 
 def _corpus_score(statistics: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -39,7 +39,7 @@ class Scores:
     def save_samples(self, work_dir: Path) -> None:
         """Writes each score's value in each resample, which `compare` needs for paired tests."""
         with atomic_write(work_dir / SAMPLES_FILE) as file:
-            np.savez_compressed(file, allow_pickle=False, **self.samples)
+            np.savez_compressed(file, **self.samples)  # type: ignore[arg-type]
 
 
 def _estimates(samples: Samples) -> dict[str, float | None]:

@@ -65,6 +65,7 @@ def test_meteor_equals_pycocoevalcap_even_in_a_decimal_comma_locale(monkeypatch)
     [
         (None, 'Install a Java runtime'),
         ('echo broken >&2; exit 1', 'Java failed (broken)'),
+        ('echo java.lang.OutOfMemoryError >&2', 'ran out of memory'),
         ('echo 1.0 2.0', 'Java failed'),
         (f'exec {shutil.which("sleep")} 30', 'did not finish'),
     ],

@@ -1,0 +1,43 @@
+"""`mmfwsrg compare`: tables and a plot of several tested runs."""
+
+import argparse
+from pathlib import Path
+
+from mmfwsrg.files import write_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        'work_dirs',
+        type=Path,
+        nargs='+',
+        metavar='W',
+        help='folders written by `test`; the others are tested against the first',
+    )
+    parser.add_argument(
+        '--out',
+        type=Path,
+        default=Path('work_dirs/compare'),
+        metavar='DIR',
+        help='where the tables and the plot go (default: %(default)s)',
+    )
+    parser.add_argument('--names', nargs='+', metavar='NAME', help='a row name for each run')
+    parser.add_argument(
+        '--unranked',
+        action='store_true',
+        help='list runs made on different cases, such as a sweep over K, without ranks or tests',
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmfwsrg.evaluation.chart import save_chart
+    from mmfwsrg.evaluation.comparison import Comparison, load_runs
+    from mmfwsrg.evaluation.markup import to_csv, to_latex, to_markdown
+
+    comparison = Comparison(load_runs(args.work_dirs, args.names), ranked=not args.unranked)
+    markdown = to_markdown(comparison)
+    write_text(args.out / 'tables.md', markdown)
+    write_text(args.out / 'tables.tex', to_latex(comparison))
+    write_text(args.out / 'scores.csv', to_csv(comparison))
+    save_chart(comparison, args.out / 'scores.png')
+    print(f'{markdown}\nWrote tables.md, tables.tex, scores.csv and scores.png to {args.out}.')
