@@ -80,7 +80,8 @@ def as_text(value: Any) -> str:
         raise ValueError(f'expected a text or a number but found {value!r:.60}')
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return '' if value is None else unicodedata.normalize('NFC', ' '.join(str(value).split()))
+    words = [] if value is None else str(value).replace('\0', ' ').split()
+    return unicodedata.normalize('NFC', ' '.join(words))
 
 
 def as_number(value: Any) -> float:

@@ -44,6 +44,12 @@ def test_an_export_and_a_table_become_a_dataset(tmp_path):
     assert sorted(record(tmp_path).values()) == [['7 = 007'], ['b'], ['b/spare.png'], ['ghost']]
 
 
+def test_a_table_keeps_the_patients_that_the_export_states(tmp_path):
+    annotations = {**coco(NAMES), 'cases': [{'id': 'b', 'report': 'Old.', 'patient_id': 'p'}]}
+    case = convert(tmp_path, annotations, 'case_id,report\nb,New.', NAMES).cases[0]
+    assert (case.report, case.patient) == ('New.', 'p')
+
+
 def test_images_are_linked_and_deleting_the_dataset_spares_them(tmp_path):
     dataset = convert(tmp_path, coco(NAMES), files=NAMES)
     assert dataset.cases[0].frames[0].path.samefile(tmp_path / 'source' / NAMES[0])

@@ -42,7 +42,8 @@ def convert_coco(
     table = read_reports(reports, ledger) if reports else {}
     _name_cases(entries, table, from_label_studio)
     if reports:
-        described = _match(table, {str(entry.case_id) for entry in entries}, reports, ledger)
+        rows = _match(table, {str(entry.case_id) for entry in entries}, reports, ledger)
+        described |= {id_: _filled(row, described.get(id_, row)) for id_, row in rows.items()}
     for entry in entries:
         entry.annotated &= bool(entry.boxes) or not partly_boxed
     # Label Studio shows an image upright, and then scales its boxes to the size as stored.
@@ -133,6 +134,12 @@ def _match(table: Mapping[str, Case], ids: set[str], path: Path, ledger: Ledger)
             "A case is named by its folder, or by its file's stem where the images lie flat."
         )
     return matched
+
+
+def _filled(row: Case, exported: Case) -> Case:
+    """A table of reports alone must not erase the patients and splits that the export states."""
+    patient, split = row.patient_id or exported.patient_id, row.split or exported.split
+    return replace(row, patient_id=patient, split=split)
 
 
 def _classes(
