@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
@@ -40,3 +41,15 @@ def read_json(path: Path) -> Any:
         raise UserError(f'{path} does not exist. Check the path.') from None
     except ValueError as error:
         raise UserError(f'{path} is not valid UTF-8 JSON: {error}. Export it again.') from None
+
+
+def set_aside(folder: Path, names: Iterable[str]) -> Path | None:
+    """Moves what is about to be written again into a new folder under `earlier/`."""
+    present = [folder / name for name in names if (folder / name).exists()]
+    if not present:
+        return None
+    shelf = next(p for n in count(1) if not (p := folder / 'earlier' / str(n)).exists())
+    shelf.mkdir(parents=True)
+    for path in present:
+        path.rename(shelf / path.name)
+    return shelf

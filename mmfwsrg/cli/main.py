@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -58,8 +59,12 @@ def explain(error: BaseException) -> str | None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     args = parse(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='backslashreplace')
     try:
         args.run(args)
+    except BrokenPipeError:
+        sys.exit(1)
     except KeyboardInterrupt:
         remedy = 'Add --resume to continue.' if args.verb == 'train' else 'Run it again to finish.'
         print(f'\nInterrupted. Earlier files are whole. {remedy}', file=sys.stderr)

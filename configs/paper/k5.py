@@ -1,0 +1,3 @@
+_base_ = '../fwsrg_r101.py'
+
+data = dict(shots=5)

@@ -1,0 +1,5 @@
+"""The Python interface."""
+
+from .inferencer import ReportInferencer
+
+__all__ = ['ReportInferencer']

@@ -1,0 +1,35 @@
+"""MMEngine's runner, without its console noise and its need for a GPU under DDP."""
+
+import logging
+from typing import Any
+
+import torch
+from mmengine.logging import MMLogger
+from mmengine.model import MMDistributedDataParallel
+from mmengine.runner import Runner
+from torch import nn
+
+
+def keep_off_console(logger: MMLogger) -> MMLogger:
+    for handler in logger.handlers:
+        if not isinstance(handler, logging.FileHandler):
+            handler.setLevel(logging.CRITICAL)
+    return logger
+
+
+def quieten() -> None:
+    """For what MMEngine logs before a runner exists."""
+    keep_off_console(MMLogger.get_current_instance())
+
+
+class QuietRunner(Runner):
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        return keep_off_console(super().build_logger(*args, **kwargs))
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if self.distributed and not torch.cuda.is_available():
+            return MMDistributedDataParallel(module=model, broadcast_buffers=False)
+        return super().wrap_model(model_wrapper_cfg, model)
+
+    def dump_config(self) -> None:
+        """The stock dump is not atomic, and can overwrite the user's own config file."""

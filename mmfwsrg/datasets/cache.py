@@ -1,0 +1,54 @@
+"""Frames as the model takes them: stretched to one canvas, and decoded only once."""
+
+import math
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import psutil
+import torch
+from PIL import Image
+from torch import Tensor
+
+from mmfwsrg.structures import Frame
+
+from .images import read_frame
+
+
+class FrameCache:
+    """Keeps frames in memory until the processes of a machine have used a third of it.
+
+    A full cache takes no more: training reads in cycles, in which eviction would leave no hits.
+    """
+
+    def __init__(self, canvas: Sequence[int], keep: bool = True) -> None:
+        self.height, self.width = canvas
+        share = psutil.virtual_memory().total // 3 // int(os.environ.get('LOCAL_WORLD_SIZE', 1))
+        self.capacity = share // (3 * self.height * self.width) if keep else 0
+        self.kept: dict[tuple[object, ...], tuple[tuple[int, int], np.ndarray]] = {}
+        self.pool = ThreadPoolExecutor(min(16, os.cpu_count() or 1))
+
+    def decode(self, frame: Frame) -> np.ndarray:
+        scale = max(self.width / frame.width, self.height / frame.height)
+        image = read_frame(frame, math.ceil(scale * max(frame.width, frame.height)))
+        return np.asarray(image.resize((self.width, self.height), Image.Resampling.BILINEAR))
+
+    def load(self, frames: Sequence[Frame]) -> Tensor:
+        """(F, 3, H, W) bytes, channels last."""
+        shape, pinned = (len(frames), self.height, self.width, 3), torch.cuda.is_available()
+        batch = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned)
+        rows, missing = batch.numpy(), []
+        for row, frame in zip(rows, frames):
+            status, key = frame.path.stat(), (frame.path, frame.page)
+            version = status.st_mtime_ns, status.st_size
+            if key in self.kept and self.kept[key][0] == version:
+                row[:] = self.kept[key][1]
+            else:
+                missing.append((row, key, version, self.pool.submit(self.decode, frame)))
+        while missing:
+            row, key, version, decoding = missing.pop()
+            row[:] = pixels = decoding.result()
+            if len(self.kept) < self.capacity or key in self.kept:
+                self.kept[key] = version, pixels
+        return batch.permute(0, 3, 1, 2)

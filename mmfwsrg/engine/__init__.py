@@ -1,0 +1,1 @@
+"""Training, adaptation, testing and checkpoints."""

@@ -1,0 +1,157 @@
+"""Self-contained checkpoints of tensors and plain values. Nothing in one is ever run."""
+
+import hashlib
+import io
+import json
+import pickle
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine import registry as root
+
+from mmfwsrg import __version__
+from mmfwsrg.errors import UserError
+from mmfwsrg.files import atomic_write
+from mmfwsrg.models import Diseases, ReportGenerator
+from mmfwsrg.registry import ADAPTATION_STEPS, MODELS, TASK_UTILS, TRANSFORMS, build, registered
+from mmfwsrg.structures import Case
+from mmfwsrg.text.vocabulary import Vocabulary
+
+from . import adaptation_steps  # noqa: F401
+
+FORMAT = 1
+BUILDING_BLOCKS = (
+    *(f'mmdet.models.{kind}.' for kind in ('backbones', 'necks', 'layers', 'losses')),
+    'mmdet.models.task_modules.coders.',
+    'mmdet.models.task_modules.prior_generators.',
+    'mmcv.cnn.bricks.',
+    'torch.nn.',
+)
+LOADING_KEYS = ('_scope_', 'init_cfg', 'pretrained')
+"""With these, MMEngine imports a package or unpickles a file."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a checkpoint holds besides diseases, vocabulary and weights."""
+
+    model: dict[str, Any]
+    canvas: list[int]
+    """Height and width, to which every frame is stretched."""
+    text_encoder: str
+    adaptation: list[dict[str, Any]]
+    search: dict[str, Any]
+    trained_on: dict[str, Any] = field(default_factory=dict)
+    """The `digest` of the dataset's cases and of the training cases, and the protocol's settings."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    recipe: Recipe
+    model: ReportGenerator
+
+    def with_model(self, model: ReportGenerator) -> 'Checkpoint':
+        return replace(self, model=model)
+
+    def save(self, path: Path, **extra: Any) -> None:
+        content = {
+            'format': FORMAT,
+            'version': __version__,
+            **plain(vars(self.recipe)),
+            'diseases': self.model.diseases.to_plain(),
+            'vocabulary': self.model.report_head.vocabulary.words,
+            'weights': {name: value.cpu() for name, value in self.model.state_dict().items()},
+            **extra,
+        }
+        # Through a buffer, as torch turns a full disk into an error that does not say so.
+        torch.save(content, buffer := io.BytesIO())
+        with atomic_write(path) as file:
+            file.write(buffer.getbuffer())
+
+
+def plain(value: Any) -> Any:
+    return json.loads(json.dumps(value))
+
+
+def digest(cases: Iterable[Case]) -> str:
+    """Tells whether two sets of cases are the same without telling who is in them."""
+    names = sorted(frame.name for case in cases for frame in case.frames)
+    return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:16]
+
+
+def dictionaries(value: Any) -> Iterator[Mapping[str, Any]]:
+    if isinstance(value, Mapping):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from dictionaries(item)
+
+
+def check_parts(recipe: Recipe) -> None:
+    """Allows only our registered parts, the user's, and MMDetection's plain building blocks."""
+    own = {
+        name for r in (MODELS, TASK_UTILS, ADAPTATION_STEPS, TRANSFORMS) for name in r.module_dict
+    }
+    others = {**root.MODELS.module_dict, **registered(MODELS), **registered(TASK_UTILS)}
+    allowed = own | {k for k, kind in others.items() if kind.__module__.startswith(BUILDING_BLOCKS)}
+    for part in dictionaries([recipe.model, recipe.adaptation]):
+        if keys := [key for key in LOADING_KEYS if part.get(key)]:
+            raise UserError(
+                f'A part of the model has the key {keys[0]!r}, which could run foreign code. '
+                "Remove it: first weights come from the config's top-level `pretrained`."
+            )
+        if 'type' in part and str(part['type']) not in allowed:
+            raise UserError(
+                f'The model names the part {part["type"]!r}, which is not registered. '
+                'Check its spelling; if it is your own, pass --import MODULE.'
+            )
+
+
+def build_model(recipe: Recipe, diseases: Diseases, vocabulary: Vocabulary) -> ReportGenerator:
+    """The one way that a model is made, for training as for every other verb."""
+    check_parts(recipe)
+    return build(recipe.model, diseases=diseases, vocabulary=vocabulary)
+
+
+def read_content(path: Path) -> dict[str, Any]:
+    try:
+        # torch does not verify the archive's checksums, so a flipped byte would load.
+        with zipfile.ZipFile(path) as archive:
+            if archive.testzip():
+                raise zipfile.BadZipFile
+        content = torch.load(path, map_location='cpu', weights_only=True)
+    except pickle.UnpicklingError:
+        raise UserError(
+            f'{path} holds pickled code, so it was refused and nothing in it ran. '
+            'Use a checkpoint that mmfwsrg wrote.'
+        ) from None
+    except (zipfile.BadZipFile, RuntimeError, EOFError):
+        raise UserError(f'{path} is truncated, damaged or no checkpoint. Copy it again.') from None
+    if not isinstance(content, dict) or not {'format', 'weights'} <= content.keys():
+        raise UserError(f'{path} is not an mmfwsrg checkpoint. Use the model.pth from `train`.')
+    if content['format'] != FORMAT:
+        raise UserError(f'{path} has format {content["format"]}, not {FORMAT}. Upgrade mmfwsrg.')
+    return content
+
+
+def restore(content: Mapping[str, Any], path: Path) -> Checkpoint:
+    try:
+        recipe = Recipe(**{item.name: content[item.name] for item in fields(Recipe)})
+        diseases = Diseases.from_plain(content['diseases'])
+        model = build_model(recipe, diseases, Vocabulary(content['vocabulary']))
+        model.load_state_dict(content['weights'])
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise UserError(f'The parts of {path} do not fit together: {error}') from error
+    return Checkpoint(recipe, model)
+
+
+def load_checkpoint(path: str | Path, device: str | None = None) -> Checkpoint:
+    """Ready to predict, on the GPU if there is one."""
+    checkpoint = restore(read_content(Path(path)), Path(path))
+    checkpoint.model.to(device or ('cuda' if torch.cuda.is_available() else 'cpu')).eval()
+    return checkpoint

@@ -1,0 +1,88 @@
+"""Finds and reads configs, and refuses settings that nothing would read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import mmfwsrg.compat  # isort: skip
+from mmengine import Config, DictAction
+
+from mmfwsrg.compat.config import read_config
+from mmfwsrg.datasets.folder import load_classes, load_dataset
+from mmfwsrg.datasets.protocol import Level, Protocol, make_protocol
+from mmfwsrg.errors import UserError, suggest
+from mmfwsrg.registry import call
+from mmfwsrg.structures import ClassSplit, Dataset
+
+PACKAGE = Path(mmfwsrg.__file__).parent
+SHIPPED = PACKAGE / 'configs' if (PACKAGE / 'configs').is_dir() else PACKAGE.parent / 'configs'
+SCOPE = 'mmfwsrg::'
+
+
+def find_config(name: str | Path) -> Path:
+    """A file, or the name of a shipped config such as `fwsrg_r18` or `ablations/ablation2`."""
+    if Path(name).is_file():
+        return Path(name).resolve()
+    wanted = str(name).removeprefix(SCOPE).removeprefix('configs/').removesuffix('.py')
+    shipped = {p.relative_to(SHIPPED).with_suffix('').as_posix(): p for p in SHIPPED.rglob('*.py')}
+    for key, path in shipped.items():
+        if wanted in (key, path.stem):
+            return path
+    raise UserError(f'{name} is neither a file nor a shipped config. {suggest(wanted, shipped)}')
+
+
+def load_config(
+    name: str | Path, base: str | Path | None = None, options: Mapping[str, Any] | None = None
+) -> Config:
+    """`base` takes the place of the file's own parent; `options` have dotted keys."""
+    path, swapped = find_config(name), base and find_config(base)
+
+    def locate_base(text: str, child: Path) -> Path:
+        if swapped and child == path:
+            return swapped
+        return find_config(text) if text.startswith(SCOPE) else child.parent / text
+
+    try:
+        config = read_config(path, locate_base)
+        for key in options or {}:
+            if (top := key.split('.')[0]) not in config:
+                raise UserError(f'The config has no key {top!r}. {suggest(top, config.keys())}')
+        config.merge_from_dict(dict(options or {}))
+    except (SyntaxError, NameError, KeyError, TypeError, AttributeError, OSError) as error:
+        raise UserError(f'The config {path} cannot be read: {error}') from error
+    if missing := {'data', 'model', 'train_cfg'} - config.keys():
+        raise UserError(f"{path} lacks {sorted(missing)}. Start it with _base_ = '{SCOPE}...'.")
+    return config
+
+
+def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
+    """KEY=VALUE texts, in MMDetection's syntax."""
+    if wrong := [pair for pair in pairs if '=' not in pair]:
+        raise UserError(f'--cfg-options takes KEY=VALUE, not {wrong[0]!r}.')
+    split = (pair.split('=', 1) for pair in pairs)
+    return {key: DictAction._parse_iterable(value) for key, value in split}
+
+
+@dataclass
+class Data:
+    """The config's `data`, opened."""
+
+    root: str
+    classes: Any = 'classes.json'
+    shots: int = 5
+    seed: int = 0
+    level: Level = 'patient'
+
+    def __post_init__(self) -> None:
+        self.dataset: Dataset = load_dataset(Path(str(self.root)))
+        self.split: ClassSplit = load_classes(self.dataset, self.classes)
+
+    @classmethod
+    def of(cls, config: Config) -> 'Data':
+        return call(cls, config.data, 'data')
+
+    def protocol(self, **options: Any) -> Protocol:
+        return make_protocol(
+            self.dataset, self.split, self.shots, self.seed, level=self.level, **options
+        )

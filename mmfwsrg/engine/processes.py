@@ -1,0 +1,24 @@
+"""Joins the other processes of a distributed run."""
+
+import os
+
+import torch
+import torch.distributed
+from mmengine.dist import init_dist, is_distributed
+
+from mmfwsrg.errors import UserError
+
+
+def join(launcher: str) -> None:
+    if launcher == 'none' or is_distributed():
+        return
+    needed = {'pytorch': 'RANK', 'slurm': 'SLURM_PROCID'}.get(launcher)
+    if needed and needed not in os.environ:
+        raise UserError(f'--launcher {launcher} needs {needed}. Start it with a tools/*.sh script.')
+    if torch.cuda.is_available():
+        init_dist(launcher)
+    elif launcher == 'pytorch':
+        # MMEngine's own start selects a GPU, whatever the back end.
+        torch.distributed.init_process_group('gloo')
+    else:
+        raise UserError(f'--launcher {launcher} needs GPUs. On CPUs use tools/dist_train.sh.')

@@ -1,0 +1,113 @@
+"""What `test` writes and prints."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+
+from mmfwsrg import __version__
+from mmfwsrg.datasets.images import read_frame
+from mmfwsrg.evaluation.run import Predicted, score_run
+from mmfwsrg.evaluation.scores import SAMPLES_FILE
+from mmfwsrg.files import set_aside, write_json
+from mmfwsrg.progress import progress, say
+from mmfwsrg.visualization.gallery import Gallery
+
+from .checkpoint import digest, plain
+from .testing import Trial
+
+HEADLINES = (
+    'cases',
+    'disease_F1',
+    'novel_disease_F1',
+    'CIDEr',
+    'BLEU_4',
+    'METEOR',
+    'bbox_mAP_50',
+    'novel_bbox_mAP_50',
+    'lesion_AP_50',
+    'grounding_precision',
+)
+
+
+def save_trial(trial: Trial, config: Config, work_dir: Path) -> dict[str, Any]:
+    """Writes the results, setting earlier ones aside, and returns the content of metrics.json."""
+    data, protocol = trial.data, trial.protocol
+    scores = score_run(
+        diseases=data.dataset.diseases,
+        seen_names=data.split.seen,
+        novel_names=getattr(data.split, protocol.target),
+        train_reports=[case.report for case in protocol.train],
+        seen=trial.seen,
+        draws=trial.draws,
+        prefix='val/' if protocol.target == 'val' else '',
+    )
+    results = scores.to_json() | {'run': run_facts(trial, config)}
+    results['notes'] = [*data.dataset.notes, *protocol.notes, *results['notes']]
+    if trial.checkpoint.recipe.trained_on['dataset'] != digest(data.dataset.cases):
+        results['notes'].append(
+            'The checkpoint was trained on other data, or on another version of this data, so it '
+            'cannot be checked that no scored case took part in training.'
+        )
+    if (work_dir / 'metrics.json').exists():
+        shelf = set_aside(
+            work_dir, ['metrics.json', 'predictions.json', 'protocol.json', SAMPLES_FILE]
+        )
+        say(f'Earlier results are now in {shelf}.')
+    write_json(work_dir / 'protocol.json', protocol.to_json())
+    write_json(work_dir / 'predictions.json', predictions(trial), indent=None)
+    scores.save_samples(work_dir)
+    write_json(work_dir / 'metrics.json', results)
+    return results
+
+
+def predictions(trial: Trial) -> dict[str, Any]:
+    def by_case(predicted: Predicted) -> dict[str, Any]:
+        return {report.case: report.to_json() for report in predicted.reports}
+
+    draws = [
+        {'seed': draw.seed, 'novel': by_case(outcome.novel), 'mix': by_case(outcome.mix)}
+        for draw, outcome in zip(trial.protocol.draws, trial.draws)
+    ]
+    return {'format': 1, 'seen': by_case(trial.seen), 'draws': draws}
+
+
+def run_facts(trial: Trial, config: Config) -> dict[str, Any]:
+    recipe, libraries = trial.checkpoint.recipe, ('torch', 'torchvision', 'mmdet', 'mmengine')
+    return {
+        'name': Path(config.filename).stem,
+        'config': plain(config.to_dict() | {'model': recipe.model}),
+        'seed': trial.protocol.seed,
+        'shots': trial.protocol.shots,
+        'protocol': trial.protocol.level,
+        'adaptation': recipe.adaptation,
+        'versions': {'mmfwsrg': __version__, **{name: version(name) for name in libraries}},
+    }
+
+
+def summary(results: dict[str, Any]) -> str:
+    """The main scores, each with the best that a control gets without looking at a frame."""
+    prefix = 'val/' if 'val/mix/cases' in results['metrics'] else ''
+    blind = [results['controls'][name] for name in ('constant_report', 'name_all')]
+
+    def cell(key: str) -> str:
+        value = results['metrics'].get(key)
+        controls = [scores[key] for scores in blind if scores.get(key) is not None]
+        if value is None or key.endswith('cases'):
+            return '-' if value is None else f'{value:.0f}'
+        return f'{value:.3f}' + (f' ({max(controls):.3f})' if controls else '')
+
+    settings = [prefix + name for name in ('seen', 'novel', 'mix')]
+    rows = [['', *settings], *([k, *(cell(f'{s}/{k}') for s in settings)] for k in HEADLINES)]
+    table = [(f'{name:<21}' + ''.join(f'{x:<16}' for x in cells)).rstrip() for name, *cells in rows]
+    legend = 'In brackets: the better of one constant report and naming every disease.'
+    return '\n'.join([*table, legend, *(f'Note: {note}' for note in results['notes'])])
+
+
+def show_trial(trial: Trial, folder: Path) -> Path:
+    """Pages for the mix cases of the first draw, with the truth. Returns the index."""
+    gallery, mix = Gallery(folder, read_frame, trial.shots, show_truth=True), trial.draws[0].mix
+    for case, report in zip(progress(mix.cases, 'Writing pages'), mix.reports):
+        gallery.add(case, report)
+    return gallery.finish({})

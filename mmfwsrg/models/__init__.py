@@ -1,0 +1,19 @@
+"""Importing this registers every part, MMDetection's included."""
+
+import mmfwsrg.compat  # isort: skip  # noqa: F401
+import mmdet.models  # noqa: F401
+
+from . import detector, encoders, heads, lesion_tokens
+from .diseases import Diseases
+from .extractor import Extractor
+from .generator import ReportGenerator
+
+__all__ = [
+    'Diseases',
+    'Extractor',
+    'ReportGenerator',
+    'detector',
+    'encoders',
+    'heads',
+    'lesion_tokens',
+]

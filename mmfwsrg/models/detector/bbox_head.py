@@ -1,0 +1,117 @@
+"""The three branches on region features: box regression, cosine classifier and projection."""
+
+import copy
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize, pad
+
+from mmfwsrg.registry import MODELS, TASK_UTILS, Config, build
+
+from ..diseases import Diseases
+from ..extractor import LossSums
+from .statistics import RegionStatistics
+
+
+class CosineClassifier(nn.Module):
+    """A row for each class, and one apart for the background, which comes last in the logits."""
+
+    def __init__(self, width: int, classes: int, scale: float, spread: float) -> None:
+        super().__init__()
+        self.spread = spread
+        self.rows = nn.Parameter(torch.randn(classes, width) * spread)
+        self.background = nn.Parameter(torch.randn(1, width) * 0.01)
+        self.log_scale = nn.Parameter(torch.tensor(math.log(scale)))
+
+    def logits(self, features: Tensor, rows: Tensor) -> Tensor:
+        return normalize(features, dim=-1) @ (self.log_scale.exp() * normalize(rows, dim=-1)).T
+
+    def forward(self, features: Tensor, names: Tensor | float = 0) -> Tensor:
+        return self.logits(features, torch.cat([self.rows + names, self.background]))
+
+    def add_rows(self, count: int) -> None:
+        new = torch.randn(count, self.rows.shape[1]).to(self.rows) * self.spread
+        self.rows = nn.Parameter(torch.cat([self.rows.detach(), new]))
+
+
+@MODELS.register_module()
+class ImprintedBBoxHead(nn.Module):
+    """Without `semantic` there is no projection, and without `loss_kl` no soft label.
+
+    The semantic rows are offsets from the name embeddings. They stay zero for seen diseases;
+    for a taught one, they bridge the gap between its name and what its lesions project to.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        classes: int,
+        name_width: int,
+        bbox_coder: Config,
+        loss_cls: Config,
+        loss_bbox: Config,
+        loss_kl: Config | None = None,
+        semantic: bool = True,
+        scale: float = 10,
+        dropout: float = 0,
+    ) -> None:
+        super().__init__()
+        self.bbox_coder = build(bbox_coder, TASK_UTILS)
+        self.loss_cls, self.loss_bbox = build(loss_cls), build(loss_bbox)
+        self.loss_kl = build(loss_kl) if loss_kl and semantic else None
+        self.regress = nn.Linear(width, 4)
+        nn.init.normal_(self.regress.weight, std=0.001)
+        nn.init.zeros_(self.regress.bias)
+        self.dropout = nn.Dropout(dropout)
+        self.visual = CosineClassifier(width, classes, scale, spread=0.01)
+        self.semantic = CosineClassifier(name_width, classes, scale, spread=0) if semantic else None
+        if self.semantic:
+            self.project = nn.Linear(width, name_width, bias=False)
+            self.semantic.rows.requires_grad_(False)
+        self.statistics = RegionStatistics(width, classes)
+
+    def classifiers(self) -> list[CosineClassifier]:
+        return [self.visual, self.semantic] if self.semantic else [self.visual]
+
+    def log_probabilities(
+        self, features: Tensor, diseases: Diseases, allowed: Tensor | None = None
+    ) -> Tensor:
+        """(..., C + 1): the mean of the visual and the semantic prediction in Eq. 1."""
+        features = self.dropout(features)
+        views = [self.visual(features)]
+        if self.semantic:
+            names = diseases.vectors()[: len(diseases.known)]
+            views.append(self.semantic(self.project(features), names))
+        logits = torch.stack(views)
+        if allowed is not None:
+            logits = logits.masked_fill(pad(~allowed, (0, 1)), -torch.inf)
+        return logits.log_softmax(-1).logsumexp(0) - math.log(len(views))
+
+    def loss(
+        self, features: Tensor, labels: Tensor, targets: Tensor, diseases: Diseases
+    ) -> LossSums:
+        """The region terms of Eq. 4. Label C is the background; a negative one is left out."""
+        used = labels >= 0
+        lesion = used & (labels < len(diseases.known))
+        predicted = self.log_probabilities(features, diseases)
+        deltas = self.regress(features)
+        sums = {
+            'loss_cls': self.loss_cls(predicted, labels * used, used, reduction_override='sum'),
+            'loss_bbox': self.loss_bbox(deltas, targets, lesion[:, None], reduction_override='sum'),
+        }
+        if self.semantic and self.loss_kl:
+            names = diseases.vectors()
+            rows = names + pad(self.semantic.rows, (0, 0, 0, len(diseases.foreseen)))
+            logits = self.semantic.logits(self.project(features), rows)
+            sums['loss_kl'] = (self.loss_kl(logits, names, labels * lesion) * lesion).sum()
+        return {name: (total, used.sum()) for name, total in sums.items()}
+
+    def with_more_rows(self, count: int) -> 'ImprintedBBoxHead':
+        head = copy.deepcopy(self)
+        for classifier in head.classifiers():
+            classifier.add_rows(count)
+        if head.semantic:
+            head.semantic.rows.requires_grad_(False)
+        head.statistics.add_rows(count)
+        return head

@@ -1,0 +1,102 @@
+"""Suppression, assignment and sampling for all frames at once."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torchvision
+from mmdet.structures.bbox import bbox_overlaps
+from torch import Tensor
+
+from mmfwsrg.structures.tensors import IGNORED, PADDING, Truth, take
+
+BACKGROUND = -1
+ROUNDS_PER_CHECK = 6
+
+
+def nms(boxes: Tensor, valid: Tensor, threshold: float, groups: Tensor | None = None) -> Tensor:
+    """(F, R): the boxes that greedy suppression keeps within each group. They come best first."""
+    if groups is not None:
+        boxes = boxes + groups[..., None] * (boxes.amax((1, 2), keepdim=True) + 1)
+    return (nms_by_matrix if has_many_lanes(boxes) else nms_by_frame)(boxes, valid, threshold)
+
+
+def has_many_lanes(values: Tensor) -> bool:
+    """Whether more arithmetic in fewer calls pays, as it does on a GPU."""
+    return values.is_cuda
+
+
+def nms_by_frame(boxes: Tensor, valid: Tensor, threshold: float) -> Tensor:
+    keep = torch.zeros_like(valid)
+    for frame, mask in enumerate(valid):
+        index = mask.nonzero()[:, 0]
+        keep[frame, index[torchvision.ops.nms(boxes[frame, index], -index.float(), threshold)]] = 1
+    return keep
+
+
+def nms_by_matrix(boxes: Tensor, valid: Tensor, threshold: float) -> Tensor:
+    """A box stays if no kept, better box covers it. Repeating that rule reaches the greedy set."""
+    x1, y1, x2, y2 = (side.contiguous() for side in boxes.unbind(-1))
+    shared = shared_length(x1, x2).mul_(shared_length(y1, y2))
+    # IoU > t, as intersection > t / (1 + t) * (sum of areas), in few passes over the matrix.
+    bar = (x2 - x1) * (y2 - y1) * (threshold / (1 + threshold))
+    covers = shared.sub_(bar[:, None]).gt(bar[..., None]).triu_(1).bfloat16()
+    keep = valid = valid[:, None]
+    while True:
+        for _ in range(ROUNDS_PER_CHECK):
+            previous, keep = keep, valid & (keep.bfloat16() @ covers == 0)
+        if torch.equal(previous, keep):
+            return keep[:, 0]
+
+
+def shared_length(low: Tensor, high: Tensor) -> Tensor:
+    end = torch.minimum(high[:, None], high[..., None])
+    return end.sub_(torch.maximum(low[:, None], low[..., None])).clamp_(min=0)
+
+
+def best(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    return scores.topk(min(count, scores.shape[1]), 1)
+
+
+def decode(coder: Any, boxes: Tensor, deltas: Tensor, shape: Sequence[int]) -> Tensor:
+    return coder.decode(boxes.reshape(-1, 4), deltas.reshape(-1, 4), shape).view_as(deltas)
+
+
+def encode(coder: Any, boxes: Tensor, matches: Tensor, truth: Truth) -> Tensor:
+    """The deltas to each box's matched true box; zeros where it has none."""
+    targets = take(truth.boxes, matches.clamp(min=0))
+    deltas = coder.encode(boxes.reshape(-1, 4), targets.reshape(-1, 4)).view_as(boxes)
+    return torch.where(matches[..., None] >= 0, deltas, 0)
+
+
+def assign(
+    boxes: Tensor, truth: Truth, positive: float, negative: float, rescue: float | None = None
+) -> Tensor:
+    """(F, R): the index of each box's true box, BACKGROUND or IGNORED.
+
+    As in MaxIoUAssigner, each true box also claims its best boxes from the IoU `rescue` up.
+    """
+    overlaps = bbox_overlaps(truth.boxes, boxes).masked_fill_((truth.labels < 0)[..., None], -1)
+    overlap, nearest = overlaps.max(1)
+    matches = torch.where(overlap < negative, BACKGROUND, IGNORED)
+    matches = torch.where(overlap >= positive, nearest, matches)
+    if rescue is not None:
+        peak = overlaps.amax(2, keepdim=True)
+        order = torch.arange(1, overlaps.shape[1] + 1, dtype=torch.int16, device=boxes.device)
+        claim = ((overlaps == peak) * (order[:, None] * (peak >= rescue))).amax(1).long() - 1
+        matches = torch.where(claim >= 0, claim, matches)
+    crowds = Truth(
+        truth.boxes, torch.where(truth.labels == IGNORED, IGNORED, PADDING), truth.annotated
+    ).compact()
+    inside = bbox_overlaps(boxes, crowds.boxes, 'iof') * (crowds.labels == IGNORED)[:, None]
+    unsure = (inside.amax(2) > 0.5) & (matches < 0) | ~truth.annotated[:, None]
+    return matches.masked_fill(unsure, IGNORED)
+
+
+def sample(matches: Tensor, count: int, positive_share: float) -> tuple[Tensor, Tensor]:
+    """`count` random boxes a frame, and their matches. What is short is filled with IGNORED."""
+    keys = torch.rand(matches.shape, device=matches.device)
+    top, positives = best(torch.where(matches >= 0, keys + 1, -1), int(count * positive_share))
+    keys = torch.where(matches == BACKGROUND, keys, -1)
+    keys, index = best(keys.scatter_reduce(1, positives, top, 'amax'), count)
+    return index, torch.where(keys >= 0, matches.gather(1, index), IGNORED)

@@ -1,0 +1,182 @@
+"""The lesion-centric feature extractor of Section 2.0.3."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from mmdet.models.roi_heads.shared_heads import ResLayer
+from mmdet.structures.bbox import bbox_overlaps
+from torch import Tensor, nn
+
+from mmfwsrg.registry import MODELS, Config, build, call
+from mmfwsrg.structures.tensors import IGNORED, Detections, Tensors, Truth, take
+
+from ..diseases import Diseases
+from ..extractor import Extractor, LossSums, with_parts
+from .bbox_head import ImprintedBBoxHead
+from .boxes import BACKGROUND, assign, best, decode, encode, nms, sample
+from .rpn import BatchedRPNHead, Level
+
+
+@dataclass
+class Regions(Tensors):
+    boxes: Tensor  # (F, R, 4), refined, as shares of the frame's width and height
+    valid: Tensor  # (F, R)
+    features: Tensor  # (F, R, D)
+    patches: Tensor  # (F, P, D)
+
+
+@dataclass
+class RegionSettings:
+    samples: int = 128
+    """Regions a frame in training."""
+    unsampled: int = 32
+    """How many of those are the best proposals, whatever the truth, when the report loss needs
+    detections of the kind that it gets at test time."""
+    positive_share: float = 0.25
+    positive_iou: float = 0.5
+    nms_iou: float = 0.5
+    min_score: float = 0.02
+    max_lesions: int = 100
+
+
+@MODELS.register_module()
+class LesionDetector(Extractor):
+    """`agreement` is the weight of the case's other frames in a lesion's score."""
+
+    threshold: Tensor
+
+    def __init__(
+        self,
+        backbone: Config,
+        rpn_head: Config,
+        roi_head: Config,
+        bbox_head: Config,
+        classes: int,
+        name_width: int,
+        lesion_sides: Sequence[float],
+        neck: Config | None = None,
+        regions: Config | None = None,
+        agreement: float = 0,
+        grid: int = 3,
+        chunk: int = 64,
+        decouple: float = 1,
+    ) -> None:
+        super().__init__(backbone, grid, chunk)
+        maps = self.probe(side := 64)
+        self.neck = neck and build(neck, in_channels=[level.shape[1] for level in maps])
+        if self.neck:
+            self.neck.to(memory_format=torch.channels_last)
+            maps = self.neck(maps)
+        sizes = dict(in_channels=maps[0].shape[1], strides=[side // m.shape[2] for m in maps])
+        self.rpn_head: BatchedRPNHead = build(rpn_head, lesion_sides=lesion_sides, **sizes)
+        self.roi_head = build(roi_head, depth=backbone.get('depth'), **sizes)
+        self.lesion_width = self.roi_head.width
+        self.bbox_head: ImprintedBBoxHead = build(
+            bbox_head, width=self.lesion_width, classes=classes, name_width=name_width
+        )
+        self.regions = call(RegionSettings, regions or {}, 'model.extractor.regions')
+        self.agreement, self.decouple = agreement, decouple
+        self.threshold = torch.tensor(0.3)
+
+    def pretrained_parts(self) -> list[nn.Module]:
+        return [self.backbone, self.roi_head][: 1 + isinstance(self.roi_head, ResLayer)]
+
+    def pyramid(self, frames: Tensor) -> tuple[Sequence[Tensor], list[Level], Tensor]:
+        maps, patches = self.look(frames)
+        with self.autocast():
+            maps = self.neck(maps) if self.neck else maps
+            if self.training and self.decouple != 1:
+                return (
+                    maps,
+                    self.rpn_head([m.detach() + self.decouple * (m - m.detach()) for m in maps]),
+                    patches,
+                )
+            return maps, self.rpn_head(maps), patches
+
+    def describe(self, maps: Sequence[Tensor], boxes: Tensor) -> Tensor:
+        with self.autocast():
+            return self.roi_head(maps, boxes).float()
+
+    def refine(self, boxes: Tensor, features: Tensor, frames: Tensor) -> Tensor:
+        height, width = frames.shape[2:]
+        deltas = self.bbox_head.regress(features).detach()
+        boxes = decode(self.bbox_head.bbox_coder, boxes, deltas, (height, width))
+        boxes[..., 0::2] /= width
+        boxes[..., 1::2] /= height
+        return boxes
+
+    def observe(self, frames: Tensor) -> Regions:
+        maps, levels, patches = self.pyramid(frames)
+        boxes, valid = self.rpn_head.propose(levels, frames.shape[2:])
+        features = self.describe(maps, boxes)
+        return Regions(self.refine(boxes, features, frames), valid, features, patches)
+
+    def detect(self, observed: Regions, diseases: Diseases, allowed: Tensor) -> Detections:
+        settings = self.regions
+        with torch.no_grad():
+            scores = self.bbox_head.log_probabilities(observed.features, diseases, allowed).exp()
+            valid = observed.valid & (observed.boxes[..., 2:] > observed.boxes[..., :2]).all(-1)
+            scores = scores[..., :-1] * valid[..., None]
+            scores, index = best(scores.flatten(1), 4 * settings.max_lesions)
+            regions, labels = index // len(allowed), index % len(allowed)
+            boxes = take(observed.boxes, regions)
+            keep = nms(boxes, scores > settings.min_score, settings.nms_iou, labels)
+            scores, index = best(torch.where(keep, scores, 0), settings.max_lesions)
+            boxes, labels, regions = (take(values, index) for values in (boxes, labels, regions))
+            outdone = (bbox_overlaps(boxes, boxes, eps=1e-12) > settings.nms_iou).triu(1).any(1)
+        leading, features = ~outdone & (scores > 0), take(observed.features, regions)
+        proposals = observed.boxes * valid[..., None]
+        return Detections(boxes, labels, scores, leading, features, observed.patches, proposals)
+
+    def match(self, boxes: Tensor, valid: Tensor, truth: Truth) -> Tensor:
+        iou = self.regions.positive_iou
+        return assign(boxes, truth, iou, iou).masked_fill(~valid, IGNORED)
+
+    def labels(self, matches: Tensor, truth: Truth) -> Tensor:
+        """Each region's class, C for the background, or IGNORED."""
+        rest = torch.where(matches == BACKGROUND, len(self.bbox_head.visual.rows), IGNORED)
+        return torch.where(matches >= 0, truth.labels.gather(1, matches.clamp(min=0)), rest)
+
+    def chunk_loss(
+        self, frames: Tensor, truth: Truth, diseases: Diseases, detect: bool
+    ) -> tuple[LossSums, Detections | None]:
+        maps, levels, patches = self.pyramid(frames)
+        sums = self.rpn_head.loss(levels, truth)
+        proposals, valid = self.rpn_head.propose(levels, frames.shape[2:])
+        boxes = torch.cat([proposals, truth.boxes], 1)
+        matches = self.match(boxes, torch.cat([valid, truth.labels >= 0], 1), truth)
+
+        top = min(self.regions.unsampled, valid.shape[1]) if detect else 0
+        count = self.regions.samples - top
+        index, sampled = sample(matches[:, top:], count, self.regions.positive_share)
+        boxes = torch.cat([boxes[:, :top], take(boxes[:, top:], index)], 1)
+        matches = torch.cat([matches[:, :top], sampled], 1)
+
+        features = self.describe(maps, boxes)
+        targets = encode(self.bbox_head.bbox_coder, boxes, matches, truth)
+        flat = (values.flatten(0, 1) for values in (features, self.labels(matches, truth), targets))
+        sums |= self.bbox_head.loss(*flat, diseases)  # type: ignore[call-arg, arg-type]
+        if not detect:
+            return sums, None
+        refined = self.refine(boxes[:, :top], features[:, :top], frames)
+        regions = Regions(refined, valid[:, :top], features[:, :top], patches)
+        return sums, self.detect(regions, diseases, diseases.mask())
+
+    @torch.no_grad()
+    def labelled_regions(self, frames: Tensor, truth: Truth) -> tuple[Tensor, Tensor]:
+        """The features (n, D) and labels (n,) of the proposals and the true boxes."""
+        parts = []
+        for chunk in self.chunks(frames):
+            known = truth[chunk].to(self.device)
+            maps, levels, _ = self.pyramid(frames[chunk])
+            boxes, valid = self.rpn_head.propose(levels, frames.shape[2:])
+            boxes = torch.cat([boxes, known.boxes], 1)
+            valid = torch.cat([valid, known.labels >= 0], 1)
+            labels = self.labels(self.match(boxes, valid, known), known)
+            parts.append((self.describe(maps, boxes)[labels >= 0], labels[labels >= 0]))
+        features, all_labels = (torch.cat(column) for column in zip(*parts))
+        return features, all_labels
+
+    def with_more_rows(self, count: int) -> 'LesionDetector':
+        return with_parts(self, bbox_head=self.bbox_head.with_more_rows(count))

@@ -1,0 +1,84 @@
+"""From the detections of frames to the evidence of cases."""
+
+from dataclasses import replace
+
+import torch
+from mmdet.structures.bbox import bbox_overlaps
+from torch import Tensor
+from torch.nn.functional import normalize, one_hot
+
+from mmfwsrg.structures.tensors import PADDING, Detections, Evidence, Truth, take
+
+PHASES = 4
+MAX_LESIONS = 256
+AGREEING_FRAMES = 4
+
+
+def with_agreement(found: Detections, slots: Tensor, classes: int, weight: float) -> Detections:
+    """Blends each score with the disease's mean best score in the case's few best frames."""
+    present = slots != PADDING
+    best = found.scores.new_zeros(len(found.scores), classes)
+    best = best.scatter_reduce(1, found.labels, found.scores, 'amax')
+    top = (best[slots] * present[..., None]).topk(min(AGREEING_FRAMES, slots.shape[1]), 1).values
+    support = top.sum(1) / present.sum(1, keepdim=True).clamp(max=AGREEING_FRAMES)
+    support = support.repeat_interleave(present.sum(1), 0, output_size=len(best))
+    scores = found.scores ** (1 - weight) * support.gather(1, found.labels) ** weight
+    return replace(found, scores=scores)
+
+
+def rank_in_group(groups: Tensor, scores: Tensor) -> Tensor:
+    """(B, L): how many entries of the same group score higher."""
+    by_score = scores.argsort(dim=1, descending=True, stable=True)
+    grouped, by_group = groups.gather(1, by_score).sort(dim=1, stable=True)
+    rank = torch.arange(groups.shape[1], device=groups.device) - torch.searchsorted(
+        grouped, grouped
+    )
+    return torch.empty_like(rank).scatter(1, by_score.gather(1, by_group), rank)
+
+
+def true_labels(found: Detections, truth: Truth, canvas: Tensor) -> Tensor:
+    overlaps = bbox_overlaps(found.boxes * canvas, truth.boxes) * (truth.labels >= 0)[:, None]
+    overlap, nearest = overlaps.max(-1)
+    return torch.where(overlap >= 0.5, truth.labels.gather(1, nearest), PADDING)
+
+
+def gather_evidence(found: Detections, slots: Tensor, counted: Tensor, hits: Tensor) -> Evidence:
+    """Keeps each case's top lesions, taking diseases and phases in turn so none is crowded out.
+
+    `counted` and `hits` are (F, L), and become `Evidence.counted` and `Evidence.true_labels`.
+    """
+    (cases, length), per_frame = slots.shape, found.scores.shape[1]
+    present = slots != PADDING
+    places = torch.arange(length, device=slots.device)
+    phase = (places * PHASES // present.sum(1, keepdim=True)).clamp(max=PHASES - 1)  # (B, N)
+
+    scores = (found.scores[slots] * present[..., None]).flatten(1)
+    counted = (counted[slots] & present[..., None]).flatten(1)
+    groups = (found.labels[slots] * PHASES + phase[..., None]).flatten(1)
+    turn = rank_in_group(groups, scores + counted)
+    priority = scores.double() + counted * (scores.shape[1] - turn)
+    padding = priority.new_full((cases, MAX_LESIONS), -1)
+    priority, chosen = torch.cat([priority, padding], 1).sort(descending=True, stable=True)
+    real, chosen = priority[:, :MAX_LESIONS] > 0, chosen[:, :MAX_LESIONS]
+    chosen = chosen * real
+    frames = chosen // per_frame
+    at = slots.gather(1, frames), chosen % per_frame
+
+    weights = (one_hot(phase, PHASES) * present[..., None]).float()  # (B, N, phases)
+    sizes = weights.sum(1)
+    bins = torch.arange(cases, device=slots.device)[:, None] * PHASES + phase
+    spread = weights.new_zeros(cases * PHASES, len(found.scores))
+    spread.index_put_((bins, slots), present.float(), accumulate=True)
+    patches = spread @ found.patches.flatten(1).float() / sizes.view(-1, 1).clamp(min=1)
+    return Evidence(
+        patches=patches.view(cases, PHASES, *found.patches.shape[1:]),
+        phase_shares=sizes / sizes.sum(1, keepdim=True),
+        boxes=found.boxes[at],
+        frames=frames,
+        phases=phase.gather(1, frames),
+        labels=found.labels[at],
+        scores=take(scores, chosen) * real,
+        features=normalize(found.features[at].float(), dim=-1),
+        counted=take(counted, chosen) & real,
+        true_labels=torch.where(real, hits[at], PADDING),
+    )

@@ -1,0 +1,132 @@
+"""The first seam: from frames to evidence."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d
+from torch.utils.checkpoint import checkpoint
+
+from mmfwsrg.registry import MODELS, Config, build
+from mmfwsrg.structures.tensors import Detections, Truth
+
+from .diseases import Diseases
+
+Losses = dict[str, Tensor]
+LossSums = dict[str, tuple[Tensor, Tensor]]
+"""Each loss as a sum and its count, so that chunks add up to the whole batch's mean."""
+
+CPU_CHUNK_PIXELS = 2**18
+"""A CPU is fastest on chunks that stay near its cache."""
+
+
+Module = TypeVar('Module', bound=nn.Module)
+
+
+def with_parts(module: Module, **parts: nn.Module) -> Module:
+    """A module with these children replaced, which shares the others with the original."""
+    twin = copy.copy(module)
+    twin._modules, twin._buffers = {**module._modules, **parts}, dict(module._buffers)
+    return twin
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == 'cuda':
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+@MODELS.register_module()
+class Extractor(nn.Module):
+    """A bare backbone, which finds no lesions. `LesionDetector` builds on it.
+
+    `chunk` frames pass at a time, and each is summed up on a `grid` x `grid` map.
+    """
+
+    threshold: Tensor | None
+    agreement = 0.0
+    lesion_width = 0
+    pixel_mean: Tensor
+    pixel_std: Tensor
+
+    def __init__(self, backbone: Config, grid: int = 7, chunk: int = 64) -> None:
+        super().__init__()
+        self.backbone = build(backbone)
+        self.grid, self.chunk = grid, chunk
+        self.amp: bool | None = None  # None: bfloat16 where the hardware has it
+        imagenet = {'pixel_mean': (123.675, 116.28, 103.53), 'pixel_std': (58.395, 57.12, 57.375)}
+        for name, values in imagenet.items():
+            self.register_buffer(name, torch.tensor(values).view(3, 1, 1))
+        self.register_buffer('threshold', None)
+        self.patch_width = self.probe()[-1].shape[1]
+
+    @property
+    def device(self) -> torch.device:
+        return self.pixel_mean.device
+
+    @torch.no_grad()
+    def probe(self, side: int = 64) -> Sequence[Tensor]:
+        """The maps of a blank frame, which tell the next part its widths and strides."""
+        self.backbone.eval()
+        maps = self.backbone(torch.zeros(1, 3, side, side))
+        self.backbone.train()
+        return maps
+
+    def pretrained_parts(self) -> list[nn.Module]:
+        """The parts whose first weights are those of an image classifier."""
+        return [self.backbone]
+
+    def autocast(self) -> torch.autocast:
+        enabled = has_fast_bfloat16(self.device) if self.amp is None else self.amp
+        return torch.autocast(self.device.type, torch.bfloat16, enabled)
+
+    def look(self, frames: Tensor) -> tuple[Sequence[Tensor], Tensor]:
+        """The backbone's maps, and the patches of the last one."""
+        pixels = (frames.to(self.device, non_blocking=True) - self.pixel_mean) / self.pixel_std
+        with self.autocast():
+            maps = self.backbone(pixels.contiguous(memory_format=torch.channels_last))
+        return maps, adaptive_avg_pool2d(maps[-1], self.grid).flatten(2).mT
+
+    def chunks(self, frames: Tensor) -> Iterator[slice]:
+        size = self.chunk
+        if self.device.type == 'cpu' and not self.training:
+            size = min(size, max(1, CPU_CHUNK_PIXELS // frames[0, 0].numel()))
+        return (slice(start, start + size) for start in range(0, len(frames), size))
+
+    def observe(self, frames: Tensor) -> Any:
+        """The work on a chunk that no disease or label mask affects, for `detect` to read."""
+        return self.look(frames)[1]
+
+    def detect(self, observed: Any, diseases: Diseases, allowed: Tensor) -> Detections:
+        none = torch.zeros(len(observed), 1, device=self.device)
+        boxes, features = none[..., None].expand(-1, -1, 4), none[..., None][..., :0]
+        return Detections(boxes, none.long(), none, none.bool(), features, observed, boxes)
+
+    def chunk_loss(
+        self, frames: Tensor, truth: Truth, diseases: Diseases, detect: bool
+    ) -> tuple[LossSums, Detections | None]:
+        return {}, self.detect(self.observe(frames), diseases, diseases.mask())
+
+    def loss(
+        self, frames: Tensor, truth: Truth, diseases: Diseases, detect: bool = False
+    ) -> tuple[Losses, Detections | None]:
+        """With `detect`, also the detections that the report loss is to be based on."""
+        chunks = list(self.chunks(frames))
+        # Only the last chunk keeps its activations; the others are run again when needed.
+        results = [
+            checkpoint(self.chunk_loss, frames[c], truth[c], diseases, detect, use_reentrant=False)
+            for c in chunks[:-1]
+        ]
+        results.append(self.chunk_loss(frames[chunks[-1]], truth[chunks[-1]], diseases, detect))
+        sums, detections = zip(*results)
+        losses = {}
+        for name in sums[0]:
+            total, count = (torch.stack(parts).sum() for parts in zip(*(s[name] for s in sums)))
+            losses[name] = total / count.clamp(min=1)
+        return losses, Detections.cat(detections) if detect else None
+
+    def with_more_rows(self, count: int) -> 'Extractor':
+        """An extractor for `count` more diseases that shares all else with this one."""
+        return self

@@ -1,0 +1,100 @@
+"""The paper's report generator."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from mmfwsrg.registry import MODELS
+from mmfwsrg.structures.tensors import Memory
+from mmfwsrg.text.vocabulary import Vocabulary
+
+from .base import ReportHead, State
+from .layers import DecoderLayer, PlainNorm, sinusoids
+
+
+@MODELS.register_module()
+class TransformerReportHead(ReportHead):
+    """`layers` encoder layers over the memory, and as many decoder layers."""
+
+    extra_words = 0
+    positions: Tensor
+    causal_bias: Tensor
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        max_length: int,
+        width: int = 512,
+        layers: int = 3,
+        heads: int = 8,
+        hidden: int = 512,
+        dropout: float = 0.1,
+    ) -> None:
+        super().__init__(vocabulary, max_length, width)
+        self.heads = heads
+        self.encoder = nn.ModuleList(
+            nn.TransformerEncoderLayer(
+                width, heads, hidden, dropout, batch_first=True, norm_first=True
+            )
+            for _ in range(layers)
+        )
+        self.encoder_norm, self.decoder_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.decoder = nn.ModuleList(
+            DecoderLayer(width, heads, hidden, dropout, self.norm_maker()) for _ in range(layers)
+        )
+        self.words = nn.Embedding(len(vocabulary) + self.extra_words, width)
+        self.out = nn.Linear(width, len(vocabulary) + self.extra_words)
+        self.drop = nn.Dropout(dropout)
+        future = torch.full((max_length, max_length), -torch.inf).triu(1)
+        self.register_buffer('positions', sinusoids(max_length, width), persistent=False)
+        self.register_buffer('causal_bias', future, persistent=False)
+
+    def norm_maker(self) -> Callable[[int], nn.Module]:
+        return PlainNorm
+
+    def read(self, memory: Memory) -> State:
+        tokens = memory.tokens
+        for layer in self.encoder:
+            tokens = layer(tokens, src_key_padding_mask=~memory.mask)
+        tokens = self.encoder_norm(tokens)
+        return {
+            'tokens': tokens,
+            'sources': torch.stack([layer.read(tokens) for layer in self.decoder], 1),  # type: ignore[operator]
+            'bias': torch.where(memory.mask, 0.0, -torch.inf)[:, None, None],
+        }
+
+    def decode(self, x: Tensor, context: State, condition: Tensor | None = None) -> Tensor:
+        """Hidden states for the embedded text `x`, (B, T, D)."""
+        x = self.drop(x + self.positions[: x.shape[1]])
+        for layer, source in zip(self.decoder, context['sources'].unbind(1)):
+            x = layer(x, source, context['bias'], condition)
+        return self.decoder_norm(x)
+
+    def decode_next(
+        self,
+        x: Tensor,
+        position: Tensor,
+        context: State,
+        state: State,
+        condition: Tensor | None = None,
+    ) -> Tensor:
+        """The same for one embedded token, (B, D). It adds to the state's cache."""
+        x = (x + self.positions.index_select(0, position))[:, None]
+        bias = self.causal_bias.index_select(0, position)
+        caches, sources = state['cache'].unbind(1), context['sources'].unbind(1)
+        for layer, source, cache in zip(self.decoder, sources, caches):
+            x = layer(x, source, context['bias'], condition, (cache, position, bias))
+        return self.decoder_norm(x[:, 0])
+
+    def forward(self, tokens: Tensor, memory: Memory) -> Tensor:
+        return self.out(self.decode(self.words(tokens), self.read(memory)))
+
+    def start(self, memory: Memory) -> tuple[State, State]:
+        shape = len(self.decoder), 2, self.heads, self.max_length, self.width // self.heads
+        return self.read(memory), {'cache': memory.tokens.new_zeros(len(memory.tokens), *shape)}
+
+    def step(
+        self, tokens: Tensor, position: Tensor, context: State, state: State
+    ) -> tuple[Tensor, State]:
+        return self.out(self.decode_next(self.words(tokens), position, context, state)), state
