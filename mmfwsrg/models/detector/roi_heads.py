@@ -33,7 +33,7 @@ class Res5RoIHead(Folding, ResLayer):
             x = align_by_matrix(self.conv(x, first.conv1, first.norm1), weights).relu_()
         else:
             x = self.conv_relu(align_by_matrix(x, weights), first.conv1, first.norm1)
-        x = self.run_blocks(self.layer4[1:], self.finish_block(first, x, shortcut))
+        x = self.run_blocks(list(self.layer4)[1:], self.finish_block(first, x, shortcut))
         return x.flatten(2).mT.mean(1).view(*boxes.shape[:2], -1)
 
 

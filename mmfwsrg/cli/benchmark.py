@@ -1,0 +1,22 @@
+"""`mmfwsrg benchmark`."""
+
+import argparse
+from pathlib import Path
+
+from mmfwsrg.files import write_json
+
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_config(parser)
+    parser.add_argument('--out', type=Path, required=True, metavar='FILE', help='JSON to write')
+    parser.add_argument('--quick', action='store_true', help='two frames and one timed run')
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmfwsrg.engine.benchmark.measure import Benchmark
+
+    config = options.open_config(args)
+    write_json(args.out, {'config': args.config, **Benchmark(config, args.quick).run()})
+    print(f'Wrote {args.out}. Rates are frames a second.')

@@ -1,0 +1,1 @@
+"""Speed and memory, beside stock MMDetection with the same weights."""
