@@ -16,12 +16,14 @@ model = dict(
     report_head=dict(width=256, layers=3, heads=8, hidden=512),
 )
 
-augment = [dict(type='Reframe', zoom=1.25, crop=448), dict(type='Relight')]
+augment = [dict(_base_.augment[0], crop=448), *_base_.augment[1:]]
 adaptation = [
     dict(type='Imprint'),
     dict(type='FitNewRows', augment=augment),
-    dict(type='FineTune', augment=augment),
+    dict(type='FineTune', augment=augment, lr=2e-4, batch_size=16),
 ]
-train_cfg = dict(max_epochs=20)
+
+train_cfg = dict(max_epochs=30)
 train_dataloader = dict(batch_size=16)
-report_cfg = dict(lr=1e-3)
+optim_wrapper = dict(optimizer=dict(lr=5e-4))
+report_cfg = dict(steps_per_epoch=60, lr=1e-3)

@@ -17,13 +17,14 @@ model = dict(
             sides_per_level=4,
             candidates=1000,
             proposals=300,
+            assigner=(0.5, 0.3, 0.1),
             anchor_generator=dict(type='mmdet.AnchorGenerator', ratios=(0.5, 1.0, 2.0)),
             bbox_coder=dict(type='mmdet.DeltaXYWHBBoxCoder'),
             loss_cls=dict(type='mmdet.CrossEntropyLoss', use_sigmoid=True),
             loss_bbox=dict(type='mmdet.SmoothL1Loss', beta=1 / 9),
         ),
         roi_head=dict(type='Res5RoIHead'),
-        regions=dict(samples=128, nms_iou=0.5),
+        regions=dict(samples=128, jittered=24, nms_iou=0.5, max_lesions=32),
         bbox_head=dict(
             type='ImprintedBBoxHead',
             scale=10,
@@ -47,7 +48,7 @@ adaptation = [
 
 train_cfg = dict(max_epochs=60)
 train_dataloader = dict(batch_size=4, max_frames=16, min_epoch_steps=50)
-augment = [dict(type='Reframe', share=0.5), dict(type='Relight')]
+augment = [dict(type='Reframe', share=0.75, zoom=1.5), dict(type='Relight', contrast=0.2)]
 optim_wrapper = dict(
     constructor='PartwiseOptimizer',
     optimizer=dict(type='AdamW', lr=1e-4, weight_decay=0.01, fused=True),

@@ -11,7 +11,7 @@ model = dict(
         neck=dict(type='mmdet.FPN', out_channels=64, num_outs=4),
         rpn_head=dict(width=64, sides_per_level=1, candidates=300, proposals=100),
         roi_head=dict(type='PyramidRoIHead', width=256, samples=1, finest_scale=32),
-        regions=dict(samples=64, unsampled=16),
+        regions=dict(samples=64, unsampled=16, max_lesions=100),
         bbox_head=dict(scale=20, loss_bbox=dict(beta=1 / 9)),
     ),
     report_head=dict(width=128, layers=2, heads=4, hidden=256),

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 from tqdm import tqdm
@@ -14,12 +15,22 @@ def is_first_process() -> bool:
 
 def say(message: str) -> None:
     if is_first_process():
-        tqdm.write(message)
-        sys.stdout.flush()
+        with tqdm.external_write_mode() if sys.stderr.isatty() else nullcontext():
+            print(message, flush=True)
+
+
+class Lines:
+    """Where a log file wants a line for each update, not a bar that redraws itself."""
+
+    def write(self, text: str) -> None:
+        if line := text.replace('\x1b[A', '').strip():
+            print(line, file=sys.stderr, flush=True)
 
 
 def progress(items: Iterable[Any] | None, label: str, **options: Any) -> tqdm:
     """A bar that appears only if the work takes a while, and updates rarely in a log file."""
-    live = sys.stderr.isatty()
-    pace = dict(delay=1) if live else dict(delay=10, mininterval=20, maxinterval=60)
-    return tqdm(items, label, disable=not is_first_process(), leave=False, **pace, **options)
+    options |= dict(disable=not is_first_process(), leave=False, delay=1)
+    if not sys.stderr.isatty():
+        line = '{desc}: {n_fmt}/{total_fmt}, {remaining} left{postfix}'
+        options |= dict(delay=20, mininterval=20, maxinterval=60, bar_format=line, file=Lines())
+    return tqdm(items, label, **options)

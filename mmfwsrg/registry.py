@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from mmengine import registry as root
-from mmengine.registry import Registry
+from mmengine.registry import DefaultScope, Registry
 
 import mmfwsrg.compat  # noqa: F401
 from mmfwsrg.errors import UserError, suggest
@@ -25,18 +25,27 @@ def registered(registry: Registry) -> dict[str, Any]:
     return {**theirs, **registry.module_dict}
 
 
-def call(function: Any, options: Config, where: str, **given: Any) -> Any:
-    """Calls with a config's options, so that a misspelt one is an error that names it."""
-    parameters = inspect.signature(function).parameters
-    if not any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
-        for key in options.keys() - parameters.keys():
-            valid = parameters.keys() - given.keys()
-            raise UserError(f'{where} has no option {key!r}. {suggest(key, valid)}')
-    return function(**{**given, **options})
+def option_names(function: Any) -> set[str]:
+    """A class that takes **options is taken to pass them on to its parents."""
+    names: set[str] = set()
+    for kind in function.__mro__ if inspect.isclass(function) else [function]:
+        parameters = inspect.signature(kind).parameters.values()
+        names |= {p.name for p in parameters if p.kind is not p.VAR_KEYWORD}
+        if all(p.kind is not p.VAR_KEYWORD for p in parameters):
+            break
+    return names
+
+
+def call(function: Any, options: Config, where: str, **offered: Any) -> Any:
+    """Calls with a config's options, and with those offered values that it has a name for."""
+    names = option_names(function)
+    for key in options.keys() - names:
+        raise UserError(f'{where} has no option {key!r}. {suggest(key, names - offered.keys())}')
+    return function(**{key: offered[key] for key in offered.keys() & names} | dict(options))
 
 
 def build(config: Config, registry: Registry = MODELS, /, **offered: Any) -> Any:
-    """Builds a part, which gets those of the offered widths and values that it has a name for."""
+    """Builds a registered part. Widths pass from part to part as `offered` values."""
     options = dict(config)
     name, valid = str(options.pop('type', None)), registered(registry)
     if name not in valid:
@@ -44,9 +53,6 @@ def build(config: Config, registry: Registry = MODELS, /, **offered: Any) -> Any
             f'No {registry.name} is registered as {name!r}. {suggest(name, valid)} '
             'For a part of your own, pass --import MODULE.'
         )
-    wanted = {
-        key
-        for kind in inspect.getmro(valid[name])
-        for key in inspect.signature(kind.__init__).parameters  # type: ignore[misc]
-    }
-    return call(valid[name], options, name, **{k: v for k, v in offered.items() if k in wanted})
+    # MMDetection's parts look up their own inner parts in the default scope.
+    with DefaultScope.overwrite_default_scope('mmdet' if name.startswith('mmdet.') else None):
+        return call(valid[name], options, name, **offered)

@@ -44,3 +44,39 @@ def trained(tmp_path_factory, tiny_config):
     options += ['report_cfg.steps_per_epoch=80']
     main(['train', str(tiny_config), '--work-dir', str(work_dir), '--cfg-options', *options])
     return work_dir
+
+
+@pytest.fixture(scope='session')
+def tested(tmp_path_factory, tiny_config, trained):
+    from running import verb
+
+    work_dir = tmp_path_factory.mktemp('tested')
+    pages = ['--show-dir', work_dir / 'pages']
+    verb('test', tiny_config, trained / 'model.pth', '--work-dir', work_dir, '--draws', 2, *pages)
+    return work_dir
+
+
+@pytest.fixture(scope='session')
+def support(tmp_path_factory, angiograms, tested):
+    """Five frames of one novel disease, under a name that no training has met."""
+    from running import edited_copy, read
+    from tiny import UNHEARD
+
+    from mmfwsrg.engine.demo import write_support
+
+    folder = tmp_path_factory.mktemp('support')
+    frames = read(tested / 'protocol.json')['draws'][0]['support']['annular leakage']
+
+    def rename(coco):
+        [category] = [c for c in coco['categories'] if c['name'] == 'annular leakage']
+        category.update(name=UNHEARD[0], aliases=[])
+        coco['annotations'] = [a for a in coco['annotations'] if a['category_id'] == category['id']]
+
+    write_support(edited_copy(angiograms, folder / 'all', rename), frames, folder / 'five')
+    return folder / 'five'
+
+
+@pytest.fixture
+def no_java(monkeypatch):
+    """METEOR takes seconds to start, and has tests of its own."""
+    monkeypatch.setenv('PATH', '')

@@ -7,13 +7,13 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from mmfwsrg.datasets.loader import make_truth
 from mmfwsrg.engine.checkpoint import Recipe, build_model, plain
 from mmfwsrg.engine.config import load_config
 from mmfwsrg.models import Diseases
 from mmfwsrg.registry import MODELS
 from mmfwsrg.structures import Case, Disease, Frame, TrueBox
 from mmfwsrg.structures.tensors import CaseBatch
-from mmfwsrg.datasets.loader import make_truth
 from mmfwsrg.text.vocabulary import Vocabulary
 
 NAMES = ['leakage', 'cyst', 'hard exudate']
@@ -86,7 +86,9 @@ def make_model(name, seed=0, **options):
     """An untrained model of a shipped config, at the CPU's sizes."""
     config = load_config(name, None if name.startswith('fwsrg') else 'fwsrg_r18', options)
     torch.manual_seed(seed)
-    recipe = Recipe(plain({'lesion_sides': [8, 32], 'max_length': 24, **config.model}), [64, 64], '', [], {})
+    recipe = Recipe(
+        plain({'lesion_sides': [8, 32], 'max_length': 24, **config.model}), [64, 64], '', [], {}
+    )
     vectors = torch.tensor([name_vector(name) for name in [*NAMES, UNHEARD[0]]])
     diseases = Diseases([Disease(name) for name in NAMES], [Disease(UNHEARD[0])], vectors)
     model = build_model(recipe, diseases, Vocabulary.from_reports(REPORTS))
@@ -95,7 +97,7 @@ def make_model(name, seed=0, **options):
 
 
 def make_cases(lengths=(2, 3), boxed=True, seed=0):
-    """A batch of noise, in which case n shows what REPORTS[n % 2] says."""
+    """Coloured boxes on noise, in which case n shows what REPORTS[n % 2] says."""
     shown = [
         (TrueBox('leakage', (4, 8, 30, 28)),),
         (TrueBox('cyst', (30, 30, 50, 60)), TrueBox('hard exudate', (2, 40, 14, 52))),
@@ -103,7 +105,9 @@ def make_cases(lengths=(2, 3), boxed=True, seed=0):
     cases = [
         Case(
             f'case{n}',
-            tuple(Frame(f'{n}/{i}', Path(), 64, 64, boxes=shown[n % 2] * boxed) for i in range(length)),
+            tuple(
+                Frame(f'{n}/{i}', Path(), 64, 64, boxes=shown[n % 2] * boxed) for i in range(length)
+            ),
             REPORTS[n % 2],
         )
         for n, length in enumerate(lengths)
@@ -111,4 +115,8 @@ def make_cases(lengths=(2, 3), boxed=True, seed=0):
     frames = [frame for case in cases for frame in case.frames]
     noise = torch.Generator().manual_seed(seed)
     pixels = torch.randint(256, (len(frames), 3, 64, 64), generator=noise, dtype=torch.uint8)
+    for picture, frame in zip(pixels, frames):
+        for box in frame.boxes:
+            x1, y1, x2, y2 = box.bbox
+            picture[NAMES.index(box.disease), y1:y2, x1:x2] = 255
     return CaseBatch(cases, pixels, make_truth(frames, NAMES, (64, 64)))

@@ -9,9 +9,8 @@ from typing import Any
 
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.images import find_case
-from mmfwsrg.datasets.loader import make_batch, prefetch
+from mmfwsrg.datasets.loader import in_batches, make_batch, prefetch
 from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
-from mmfwsrg.engine.prediction import in_batches
 from mmfwsrg.engine.teaching import teach
 from mmfwsrg.errors import UserError
 from mmfwsrg.models.generator import detect
@@ -52,8 +51,10 @@ class ReportInferencer:
         """A case that cannot be read raises, or goes to `on_error` while the others go on."""
         model, search = self.checkpoint.model, self.checkpoint.recipe.search
         for batch in prefetch(self.batches(paths, on_error)):
-            [found] = detect([(model, model.diseases.mask())], batch.frames)
-            yield from zip(batch.cases, model.predict(batch, found, **search))
+            # Only a streamed case, which is alone in its batch, still has frames to read.
+            with excused(batch.cases[0].id, on_error):
+                [found] = detect([(model, model.diseases.mask())], batch.frames)
+                yield from zip(batch.cases, model.predict(batch, found, **search))
 
     def batches(self, paths: Iterable[Path], on_error: OnError | None) -> Iterator[CaseBatch]:
         def found() -> Iterator[Case]:
@@ -63,7 +64,7 @@ class ReportInferencer:
 
         for cases in in_batches(found(), self.frames):
             try:
-                yield make_batch(cases, self.frames)
+                yield make_batch(cases, self.frames, stream=True)
             except (UserError, OSError):
                 for case in cases:
                     with excused(case.id, on_error):

@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from mmengine import Config
 
 
-def add_config(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('config', help='a file, or the name of a shipped one such as fwsrg_r18')
+def add_config(parser: argparse.ArgumentParser, default: str | None = None) -> None:
+    parser.add_argument(
+        '--config' if default else 'config',
+        default=default,
+        help='a file, or the name of a shipped one such as fwsrg_r18',
+    )
     parser.add_argument('--base', metavar='CONFIG', help="use this in place of the config's parent")
-    add_overrides(parser)
     add_import(parser)
-
-
-def add_overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--cfg-options',
         nargs='+',

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -18,6 +18,26 @@ from mmfwsrg.structures.tensors import IGNORED, PADDING, CaseBatch, Truth
 from .cache import FrameCache
 
 Item = TypeVar('Item')
+BATCH_CASES = 32
+BATCH_PIXELS = 2**24
+
+
+@dataclass
+class StreamedFrames:
+    """Stands in for the tensor of a very long case, and decodes each chunk when it is asked for."""
+
+    frames: Sequence[Frame]
+    cache: FrameCache
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.frames), 3, self.cache.height, self.cache.width
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def __getitem__(self, chunk: slice) -> torch.Tensor:
+        return self.cache.load(self.frames[chunk])
 
 
 def make_truth(frames: Sequence[Frame], names: Sequence[str], canvas: Sequence[int]) -> Truth:
@@ -38,13 +58,33 @@ def make_truth(frames: Sequence[Frame], names: Sequence[str], canvas: Sequence[i
 
 
 def make_batch(
-    cases: Sequence[Case], cache: FrameCache, names: Sequence[str] | None = None
+    cases: Sequence[Case],
+    cache: FrameCache,
+    names: Sequence[str] | None = None,
+    stream: bool = False,
 ) -> CaseBatch:
-    """Without `names`, the batch carries no truth."""
+    """Without `names`, the batch carries no truth. `stream` is for prediction only."""
     frames = [frame for case in cases for frame in case.frames]
-    pixels = cache.load(frames)
-    truth = None if names is None else make_truth(frames, names, pixels.shape[2:])
-    return CaseBatch(cases, pixels, truth)
+    truth = None if names is None else make_truth(frames, names, (cache.height, cache.width))
+    if stream and not fits(cases, cache):
+        return CaseBatch(cases, cast(torch.Tensor, StreamedFrames(frames, cache)), truth)
+    return CaseBatch(cases, cache.load(frames), truth)
+
+
+def fits(cases: Sequence[Case], cache: FrameCache) -> bool:
+    return sum(len(case.frames) for case in cases) * cache.height * cache.width <= BATCH_PIXELS
+
+
+def in_batches(cases: Iterable[Case], cache: FrameCache) -> Iterator[list[Case]]:
+    """For prediction. A case that does not fit is a batch of its own."""
+    batch: list[Case] = []
+    for case in cases:
+        if batch and (len(batch) == BATCH_CASES or not fits([*batch, case], cache)):
+            yield batch
+            batch = []
+        batch.append(case)
+    if batch:
+        yield batch
 
 
 def one_case_each(frames: Iterable[Frame]) -> list[Case]:

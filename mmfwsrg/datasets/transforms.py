@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import grid_sample
 
 from mmfwsrg.registry import TRANSFORMS, Config, build
-from mmfwsrg.structures.tensors import IGNORED, PADDING, CaseBatch, Truth, take
+from mmfwsrg.structures.tensors import IGNORED, PADDING, CaseBatch, Truth
 
 
 class Augment:
@@ -93,16 +93,12 @@ class Reframe:
         """(F, 2). A window stays inside the frame, or around it if it is the larger."""
         slack = (outer - window).abs() / 2
         anywhere = outer / 2 + slack * signed(window, 2)
-        # The rarest diseases weigh most, as they would otherwise seldom be in the window.
-        peers = (truth.labels[..., None] == truth.labels[:, None]).sum(-1)
-        chosen = (torch.rand(peers.shape, device=peers.device) ** peers * (truth.labels >= 0)).max(
-            1
-        )
-        box = take(truth.boxes, chosen.indices[:, None])[:, 0]
+        box, real = truth.draw(1)
+        box = box[:, 0]
         room = (window - (box[:, 2:] - box[:, :2])).clamp(min=0) / 2
         near = (box[:, :2] + box[:, 2:]) / 2 + room * signed(window, 2)
-        use = (chosen.values > 0) & (torch.rand_like(chosen.values) < self.on_lesion)
-        return torch.where(use[:, None], near.clamp(outer / 2 - slack, outer / 2 + slack), anywhere)
+        use = real & (torch.rand_like(window[:, :1]) < self.on_lesion)
+        return torch.where(use, near.clamp(outer / 2 - slack, outer / 2 + slack), anywhere)
 
 
 def move(truth: Truth, centre: Tensor, step: Tensor, size: Tensor) -> Truth:

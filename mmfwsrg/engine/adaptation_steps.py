@@ -15,6 +15,7 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.progress import progress
 from mmfwsrg.registry import ADAPTATION_STEPS, Config
 from mmfwsrg.structures import Frame
+from mmfwsrg.structures.tensors import IGNORED, CaseBatch
 
 from .lesson import Lesson
 
@@ -46,7 +47,7 @@ class Imprint:
         features, labels = crop_features(lesson) if crops else lesson.regions(lesson.support)
         head.statistics.measure_means(features, labels, lesson.first_new)
         length = head.visual.rows[: lesson.first_new].norm(dim=1).mean()
-        for label in lesson.new_labels:
+        for label in set(lesson.new_labels) & set(labels.tolist()):
             row = imprint(features[labels == label], head.statistics.centre * self.centred)
             # A cosine ignores the length, but the optimiser's steps are relative to it.
             head.visual.rows[label] = row * length
@@ -70,29 +71,24 @@ def crop_features(lesson: Lesson) -> tuple[Tensor, Tensor]:
 @ADAPTATION_STEPS.register_module()
 @dataclass
 class FitNewRows:
-    """Trains only the new rows: on the regions of `views` augmented copies of the support,
-    against regions drawn from the checkpoint's statistics for all that it knew before."""
+    """Trains only the new rows: on the regions of the support and of `views` augmented copies,
+    and against regions drawn from the checkpoint's statistics for all that it knew before."""
 
     views: int = 4
     augment: Sequence[Config] = ()
     steps: int = 150
     lr: float = 0.02
-    lesion_weight: float = 0.25
     needs_data: ClassVar[bool] = False
 
     def __call__(self, lesson: Lesson) -> None:
         head, first = lesson.detector.bbox_head, lesson.first_new
-        features, labels = lesson.regions([*lesson.support] * self.views, self.augment)
+        views = [lesson.regions(lesson.support, self.augment) for _ in range(self.views)]
+        features, labels = map(torch.cat, zip(lesson.regions(lesson.support), *views))
         head.statistics.measure_means(features, labels, first)
-        background = len(head.visual.rows)
-        earlier = torch.tensor([*range(first), background], device=labels.device)
-        earlier = earlier[head.statistics.means[earlier].any(1)]
-        is_new = (labels >= first) & (labels < background)
-        balanced = is_new / labels.bincount()[labels]
 
-        wanted = {'visual.rows', 'semantic.rows'}
         scratch = copy.deepcopy(head).requires_grad_(False)
-        rows = [p.requires_grad_() for name, p in scratch.named_parameters() if name in wanted]
+        rows = [classifier.rows.requires_grad_() for classifier in scratch.classifiers()]
+        # Steps are relative to a row's length, which for a name embedding is 1.
         lengths = [float(rows[0][first:].detach().norm(dim=1).mean()), 1.0]
         optimizer = torch.optim.Adam(
             {'params': [p], 'lr': self.lr * length * (256 / p.shape[1]) ** 0.5}
@@ -100,24 +96,32 @@ class FitNewRows:
         )
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, self.steps)
         for _ in range(self.steps):
-            new = balanced.multinomial(128, replacement=True)
-            rest = (~is_new + 1e-9).multinomial(512, replacement=True)
-            drawn = earlier[torch.randint(len(earlier), (256,), device=labels.device)]
-            groups = (
-                (features[new], labels[new], self.lesion_weight),
-                (features[rest], labels[rest], 1.0),
-                (head.statistics.sample(drawn), drawn, 0.5),
-            )
             optimizer.zero_grad()
-            for x, y, weight in groups:
-                (
-                    weight * nll_loss(scratch.log_probabilities(x, lesson.model.diseases), y)
-                ).backward()
+            for x, y, weight in self.examples(features, labels, lesson):
+                predicted = scratch.log_probabilities(x, lesson.model.diseases)
+                (weight * nll_loss(predicted, y)).backward()
             for parameter in rows:
                 parameter.grad[:first] = 0  # type: ignore[index]
             optimizer.step()
             schedule.step()
         head.load_state_dict(scratch.state_dict())
+
+    def examples(
+        self, features: Tensor, labels: Tensor, lesson: Lesson
+    ) -> list[tuple[Tensor, Tensor, float]]:
+        """Features, labels and weights of new lesions, other regions and recalled regions."""
+        statistics, background = lesson.detector.bbox_head.statistics, lesson.new_labels.stop
+        is_new = (labels >= lesson.first_new) & (labels < background)
+        new = (is_new / labels.bincount()[labels]).multinomial(128, replacement=True)
+        rest = (~is_new + 1e-9).multinomial(512, replacement=True)
+        earlier = torch.tensor([*range(lesson.first_new), background], device=labels.device)
+        earlier = earlier[statistics.means[earlier].any(1)]
+        recalled = earlier[torch.randint(len(earlier), (256,), device=labels.device)]
+        return [
+            (features[new], labels[new], 0.25),
+            (features[rest], labels[rest], 1.0),
+            (statistics.sample(recalled), recalled, 0.5),
+        ]
 
 
 @ADAPTATION_STEPS.register_module()
@@ -132,36 +136,44 @@ class FineTune:
     needs_data: ClassVar[bool] = True
 
     def __call__(self, lesson: Lesson) -> None:
-        diseases, augment = lesson.model.diseases, Augment(self.augment)
         lesson.model.extractor = detector = copy.deepcopy(lesson.detector).train()
         parameters = [p for p in detector.parameters() if p.requires_grad]
         optimizer = torch.optim.AdamW(parameters, self.lr, weight_decay=0, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimizer, lambda step: min((step + 1) / 10, 2 * (1 - step / self.steps), 1)
         )
-        support, seen = endless(lesson.support, lesson), endless(lesson.seen, lesson)
-        # A disease that was taught earlier has no frames here, only its statistics.
-        absent = [
-            c for c, name in enumerate(diseases.names[: lesson.first_new]) if name in diseases.shots
-        ]
-        recalled = torch.tensor(absent * 16, device=detector.device)
-        half = self.batch_size // 2
-        for _ in progress(range(self.steps), 'Fine-tuning'):
-            frames = [*islice(support, self.batch_size - half), *islice(seen, half)]
-            batch = augment(lesson.batch(frames))
+        for batch in progress(self.batches(lesson), 'Fine-tuning', total=self.steps):
             assert batch.truth is not None
-            losses = list(detector.loss(batch.frames, batch.truth, diseases)[0].values())
-            if absent:
-                head = detector.bbox_head
-                predicted = head.log_probabilities(head.statistics.sample(recalled), diseases)
-                losses.append(0.1 * nll_loss(predicted, recalled))
+            losses, _ = detector.loss(batch.frames, batch.truth, lesson.model.diseases)
             optimizer.zero_grad()
-            torch.stack(losses).sum().backward()
+            torch.stack([*losses.values(), *self.recall_loss(lesson)]).sum().backward()
             torch.nn.utils.clip_grad_norm_(parameters, 5)
             optimizer.step()
             schedule.step()
         detector.eval().zero_grad()
         lesson.measure_regions(frames_per_disease=6)
+
+    def batches(self, lesson: Lesson) -> Iterator[CaseBatch]:
+        support, seen = endless(lesson.support, lesson), endless(lesson.seen, lesson)
+        count, augment = (self.batch_size + 1) // 2, Augment(self.augment)
+        for _ in range(self.steps):
+            batch = lesson.batch([*islice(support, count), *islice(seen, self.batch_size - count)])
+            assert batch.truth is not None
+            # Known lesions can outnumber the new ones many times, and would drown them out.
+            labels = batch.truth.labels[:count]
+            labels.masked_fill_((labels >= 0) & (labels < lesson.first_new), IGNORED)
+            yield augment(batch)
+
+    def recall_loss(self, lesson: Lesson) -> list[Tensor]:
+        """A disease that was taught earlier has no frames here, only its statistics."""
+        diseases, head = lesson.model.diseases, lesson.detector.bbox_head
+        earlier = [c for c in range(lesson.first_new) if diseases.names[c] in diseases.shots]
+        if not earlier:
+            return []
+        labels = torch.tensor(earlier * 16, device=lesson.detector.device)
+        return [
+            0.1 * nll_loss(head.log_probabilities(head.statistics.sample(labels), diseases), labels)
+        ]
 
 
 def endless(frames: Sequence[Frame], lesson: Lesson) -> Iterator[Frame]:

@@ -46,7 +46,7 @@ class Recipe:
     adaptation: list[dict[str, Any]]
     search: dict[str, Any]
     trained_on: dict[str, Any] = field(default_factory=dict)
-    """The `digest` of the dataset's cases and of the training cases, and the protocol's settings."""
+    """The `digest` of all cases and of the training cases, and the protocol's settings."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,9 @@ class RunHook(Hook):
         self.records: list[dict[str, float]] = resumed['records'] if resumed else []
         self.best: dict[str, Any] | None = resumed['best'] if resumed else None
         self.recent: list[dict[str, float]] = []
+        self.bar = progress(
+            None, 'Training', initial=resumed['step'] if resumed else 0, unit='step'
+        )
 
     def before_train(self, runner: Runner) -> None:
         loop = runner.train_loop
@@ -51,7 +54,7 @@ class RunHook(Hook):
             runner.optim_wrapper.initialize_count_status(runner.model, loop.iter, loop.max_iters)
             for schedule, state in zip(runner.param_schedulers, self.resumed['schedules']):
                 schedule.load_state_dict(state)
-        self.bar = progress(None, 'Training', total=loop.max_iters, initial=loop.iter, unit='step')
+        self.bar.total = loop.max_iters
 
     def before_train_epoch(self, runner: Runner) -> None:
         torch.manual_seed(hash((runner.seed, runner.epoch, runner.rank)) % 2**32)

@@ -1,9 +1,7 @@
 """A model before training: its sizes come from the data, and its first weights from a hub."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 from mmengine import Config
 from safetensors.torch import load_file
@@ -12,61 +10,20 @@ from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.errors import UserError
 from mmfwsrg.models import Diseases, Extractor
 from mmfwsrg.registry import call
-from mmfwsrg.structures import Case
 from mmfwsrg.text.embeddings import embed_names
-from mmfwsrg.text.tokenizer import tokenize
 from mmfwsrg.text.vocabulary import Vocabulary
 
 from .checkpoint import Checkpoint, Recipe, build_model, digest, plain
 from .config import Data
-
-STRIDE = 32
-MAX_TOKENS = 400
-
-
-def box_shares(cases: Sequence[Case]) -> np.ndarray:
-    """Each true box's side as a share of its frame's, by area."""
-    shares = [
-        ((b.bbox[2] - b.bbox[0]) * (b.bbox[3] - b.bbox[1]) / (f.width * f.height)) ** 0.5
-        for case in cases
-        for f in case.frames
-        for b in f.boxes
-        if not b.ignore
-    ]
-    if not shares:
-        raise UserError('No training case has a box. `mmfwsrg check DATA` shows what is left out.')
-    return np.array(shares)
-
-
-def choose_canvas(
-    cases: Sequence[Case],
-    size: int,
-    max_size: int | None = None,
-    lesion_size: float = 8,
-    square: bool = False,
-) -> list[int]:
-    """The usual frame's shape, with a long side of at most `size`, or with `square` just that.
-
-    The long side grows towards `max_size` until nine lesions in ten are `lesion_size` px across.
-    """
-    usual = np.median([(f.height, f.width) for case in cases for f in case.frames], 0)
-    usual = np.array([size, size]) if square else usual
-    shape = usual / usual.max()
-    needed = lesion_size / np.quantile(box_shares(cases), 0.1) / shape.prod() ** 0.5
-    long_side = max(min(size, usual.max()), min(needed, max_size or 0))
-    return [max(2, round(side / STRIDE)) * STRIDE for side in shape * long_side]
+from .sizing import choose_canvas, model_sizes
 
 
 def make_recipe(config: Config, data: Data, protocol: Protocol) -> Recipe:
     cases = protocol.train
-    canvas = call(choose_canvas, config.preprocess, 'preprocess', cases=cases)
-    sides = np.quantile(box_shares(cases), [0.05, 0.99]) * np.prod(canvas) ** 0.5
-    longest = max(len(tokenize(case.report)) for case in cases)
-    derived = {
-        'lesion_sides': [round(sides[0], 1), round(max(sides[1], 2 * sides[0]), 1)],
-        # Room for a report that tells of more diseases than any training report does.
-        'max_length': min(MAX_TOKENS, longest + max(16, longest // 4)),
-    }
+    preprocess = dict(config.preprocess)
+    contrast = preprocess.pop('contrast', 0)
+    canvas = call(choose_canvas, preprocess, 'preprocess', cases=cases)
+    derived = model_sizes(cases, canvas, contrast)
     trained_on = {
         'dataset': digest(data.dataset.cases),
         'train': digest(cases),

@@ -61,7 +61,7 @@ class Lesson:
         return normalize(features, dim=-1), labels
 
     def measure_regions(self, frames_per_disease: int = 12) -> None:
-        """Renews the statistics from a few frames of each disease that `seen` or `support` shows."""
+        """Renews the statistics from a few seen or support frames of each disease."""
         pool, taken = [*self.support, *self.rng.sample(self.seen, len(self.seen))], Counter[str]()
         frames = []
         for frame in pool:

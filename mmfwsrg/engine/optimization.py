@@ -8,6 +8,8 @@ from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMI
 from mmengine.registry import PARAM_SCHEDULERS as SCHEDULERS
 from torch import nn
 
+from mmfwsrg.errors import UserError
+
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
 class PartwiseOptimizer:
@@ -28,7 +30,10 @@ class PartwiseOptimizer:
                 part = next((part for part in self.parts if part in name.split('.')), '')
                 groups.setdefault(part, []).append(parameter)
         params = [{'params': group, **self.parts.get(part, {})} for part, group in groups.items()]
-        optimizer = OPTIMIZERS.build({**self.wrapper['optimizer'], 'params': params})
+        try:
+            optimizer = OPTIMIZERS.build({**self.wrapper['optimizer'], 'params': params})
+        except (TypeError, KeyError, ValueError) as error:
+            raise UserError(f'optim_wrapper.optimizer cannot be built: {error}') from error
         return OPTIM_WRAPPERS.build(
             {'type': 'OptimWrapper', **self.wrapper, 'optimizer': optimizer}
         )

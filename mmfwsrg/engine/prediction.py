@@ -1,6 +1,6 @@
 """Runs models over many cases: in batches, over all processes, and sharing what can be shared."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, TypeVar
@@ -10,7 +10,7 @@ import torch
 from mmengine.dist import all_gather_object, get_dist_info
 
 from mmfwsrg.datasets.cache import FrameCache
-from mmfwsrg.datasets.loader import make_batch, prefetch
+from mmfwsrg.datasets.loader import in_batches, make_batch, prefetch
 from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.generator import detect
 from mmfwsrg.progress import progress
@@ -18,34 +18,20 @@ from mmfwsrg.structures import Case, CaseReport
 from mmfwsrg.structures.tensors import CaseBatch
 
 Result = TypeVar('Result')
-BATCH_CASES = 32
-BATCH_PIXELS = 2**24
-
-
-def in_batches(cases: Iterable[Case], cache: FrameCache) -> Iterator[list[Case]]:
-    batch: list[Case] = []
-    for case in cases:
-        frames = sum(len(member.frames) for member in [*batch, case])
-        too_large = frames * cache.height * cache.width > BATCH_PIXELS
-        if batch and (too_large or len(batch) == BATCH_CASES):
-            yield batch
-            batch = []
-        batch.append(case)
-    if batch:
-        yield batch
 
 
 @torch.no_grad()
 def map_batches(
     function: Callable[[CaseBatch], Result],
-    batches: Sequence[list[Case]],
+    cases: Iterable[Case],
     cache: FrameCache,
     names: Sequence[str] | None = None,
 ) -> list[Result]:
     """Every process gets all results, in order. Batches are the same however many there are."""
     rank, processes = get_dist_info()
+    batches = list(in_batches(cases, cache))
     own = batches[rank::processes]
-    loaded = prefetch(make_batch(cases, cache, names) for cases in own)
+    loaded = prefetch(make_batch(group, cache, names, stream=True) for group in own)
     results = [function(batch) for batch in progress(loaded, 'Reading cases', total=len(own))]
     gathered = all_gather_object(results)
     return [gathered[index % processes][index // processes] for index in range(len(batches))]
@@ -100,7 +86,7 @@ def run_together(jobs: list[Job], cache: FrameCache, search: Mapping[str, Any]) 
 
     ordered = (cases[key] for key in sorted(cases, key=askers.__getitem__))
     merged = [Answers() for _ in jobs]
-    for results in map_batches(answer, list(in_batches(ordered, cache)), cache):
+    for results in map_batches(answer, ordered, cache):
         for index, answers in results:
             merged[index].reports |= answers.reports
             merged[index].proposals |= answers.proposals

@@ -19,7 +19,7 @@ from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case
 from mmfwsrg.structures.tensors import CaseBatch, Evidence
 
-from .prediction import in_batches, map_batches
+from .prediction import map_batches
 
 CHECKS = 20
 
@@ -36,9 +36,9 @@ class Examples:
         view = model.eval(), model.diseases.mask()
 
         def evidence(batch: CaseBatch) -> Evidence:
-            return model.weigh(batch, *detect([view], batch.frames))[0].map(Tensor.cpu)
+            return model.evidence(batch, *detect([view], batch.frames)).map(Tensor.cpu)
 
-        parts = map_batches(evidence, list(in_batches(cases, cache)), cache, model.diseases.names)
+        parts = map_batches(evidence, cases, cache, model.diseases.names)
         return cls(cases, Evidence.cat(parts))
 
     def loss(self, model: ReportGenerator, index: Tensor) -> Tensor:

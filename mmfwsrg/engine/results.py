@@ -43,7 +43,7 @@ def save_trial(trial: Trial, config: Config, work_dir: Path) -> dict[str, Any]:
         draws=trial.draws,
         prefix='val/' if protocol.target == 'val' else '',
     )
-    results = scores.to_json() | {'run': run_facts(trial, config)}
+    results: dict[str, Any] = scores.to_json() | {'run': run_facts(trial, config)}
     results['notes'] = [*data.dataset.notes, *protocol.notes, *results['notes']]
     if trial.checkpoint.recipe.trained_on['dataset'] != digest(data.dataset.cases):
         results['notes'].append(

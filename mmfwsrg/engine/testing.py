@@ -55,9 +55,7 @@ def run_trial(
     def jobs() -> Iterator[Job]:
         yield Job(checkpoint.model, [*protocol.seen, *(c for d in protocol.draws for c in d.mix)])
         for number, draw in enumerate(protocol.draws, 1):
-            say(
-                f'Draw {number}/{len(protocol.draws)}: teaching {", ".join(taught(draw)) or "nothing"}'
-            )
+            say(f'Draw {number}: teaching {", ".join(taught(draw)) or "nothing"}')
             diseases = [d for d in data.dataset.diseases if d.name in taught(draw)]
             frames = draw.support_frames()
             model = adapt(checkpoint, diseases, frames, cache, protocol.train, draw.seed).model

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from filelock import FileLock, Timeout
 from mmengine import Config
@@ -87,7 +88,8 @@ def train(
             data.dataset, data.protocol(target='val'), FrameCache(recipe.canvas)
         )
         hook = RunHook(checkpoint, validation.scores, settings, resumed)
-        make_runner(config, work_dir, launcher, validation, hook).train()
+        with hook.bar:
+            make_runner(config, work_dir, launcher, validation, hook).train()
         finish(config, checkpoint, validation, stage, work_dir)
 
 
@@ -166,7 +168,8 @@ def make_runner(
         launcher=launcher,
         env_cfg={},
         randomness=dict(seed=config.seed),
-        default_scope='mmfwsrg',
+        experiment_name=uuid4().hex[:8],  # MMEngine shares loggers between runs of one name.
+        default_scope=None,
         cfg=config,
     )
 

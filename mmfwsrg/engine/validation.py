@@ -14,7 +14,7 @@ from mmfwsrg.structures.tensors import PADDING, CaseBatch
 
 from .adaptation import adapt, measure_regions
 from .checkpoint import Checkpoint
-from .prediction import Job, in_batches, map_batches, run_jobs
+from .prediction import Job, map_batches, run_jobs
 
 BOX_KEYS = ('bbox_mAP', 'bbox_mAP_50', 'lesion_AP_50')
 TEXT_KEYS = ('BLEU_4', 'CIDEr', 'disease_F1')
@@ -59,7 +59,7 @@ class Validation:
 
         def presence(batch: CaseBatch) -> list[Tensor]:
             assert batch.truth is not None
-            _, found = model.weigh(batch, *detect([(model, model.diseases.mask())], batch.frames))
+            [found] = detect([(model, model.diseases.mask())], batch.frames)
             scores = (found.scores * found.leading).cpu()
             best = scores.new_zeros(len(scores), classes)
             best = best.scatter_reduce(1, found.labels.cpu(), scores, 'amax')
@@ -68,8 +68,7 @@ class Validation:
             cases = (frames[slots] * (slots != PADDING)[..., None, None]).amax(1)
             return [frames[batch.truth.annotated], cases]
 
-        batches = list(in_batches(self.draw.mix, self.cache))
-        tables = zip(*map_batches(presence, batches, self.cache, model.diseases.names))
+        tables = zip(*map_batches(presence, self.draw.mix, self.cache, model.diseases.names))
         threshold.fill_(best_threshold([torch.cat(table).flatten(0, 1) for table in tables]))
 
 

@@ -1,7 +1,5 @@
 """From the detections of frames to the evidence of cases."""
 
-from dataclasses import replace
-
 import torch
 from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor
@@ -11,19 +9,6 @@ from mmfwsrg.structures.tensors import PADDING, Detections, Evidence, Truth, tak
 
 PHASES = 4
 MAX_LESIONS = 256
-AGREEING_FRAMES = 4
-
-
-def with_agreement(found: Detections, slots: Tensor, classes: int, weight: float) -> Detections:
-    """Blends each score with the disease's mean best score in the case's few best frames."""
-    present = slots != PADDING
-    best = found.scores.new_zeros(len(found.scores), classes)
-    best = best.scatter_reduce(1, found.labels, found.scores, 'amax')
-    top = (best[slots] * present[..., None]).topk(min(AGREEING_FRAMES, slots.shape[1]), 1).values
-    support = top.sum(1) / present.sum(1, keepdim=True).clamp(max=AGREEING_FRAMES)
-    support = support.repeat_interleave(present.sum(1), 0, output_size=len(best))
-    scores = found.scores ** (1 - weight) * support.gather(1, found.labels) ** weight
-    return replace(found, scores=scores)
 
 
 def rank_in_group(groups: Tensor, scores: Tensor) -> Tensor:

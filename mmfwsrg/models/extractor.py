@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, interpolate
 from torch.utils.checkpoint import checkpoint
 
 from mmfwsrg.registry import MODELS, Config, build
 from mmfwsrg.structures.tensors import Detections, Truth
 
 from .diseases import Diseases
+from .hardware import has_fast_bfloat16
 
 Losses = dict[str, Tensor]
 LossSums = dict[str, tuple[Tensor, Tensor]]
@@ -32,10 +33,16 @@ def with_parts(module: Module, **parts: nn.Module) -> Module:
     return twin
 
 
-def has_fast_bfloat16(device: torch.device) -> bool:
-    if device.type == 'cuda':
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+def surroundings(pixels: Tensor) -> Tensor:
+    """Each pixel's mean over about 40 px."""
+    coarse = avg_pool2d(avg_pool2d(pixels, 8), 5, 1, 2, count_include_pad=False)
+    return interpolate(coarse, pixels.shape[2:], mode='bilinear')
+
+
+def sharpen(pixels: Tensor, gain: float) -> Tensor:
+    """Amplifies faint detail. Strong edges level off within the range that the backbone knows."""
+    smooth = surroundings(pixels)
+    return smooth + 3 * ((pixels - smooth) * (gain / 3)).tanh()
 
 
 @MODELS.register_module()
@@ -46,15 +53,16 @@ class Extractor(nn.Module):
     """
 
     threshold: Tensor | None
-    agreement = 0.0
     lesion_width = 0
     pixel_mean: Tensor
     pixel_std: Tensor
 
-    def __init__(self, backbone: Config, grid: int = 7, chunk: int = 64) -> None:
+    def __init__(
+        self, backbone: Config, grid: int = 7, chunk: int = 64, detail_gain: float = 1
+    ) -> None:
         super().__init__()
         self.backbone = build(backbone)
-        self.grid, self.chunk = grid, chunk
+        self.grid, self.chunk, self.detail_gain = grid, chunk, detail_gain
         self.amp: bool | None = None  # None: bfloat16 where the hardware has it
         imagenet = {'pixel_mean': (123.675, 116.28, 103.53), 'pixel_std': (58.395, 57.12, 57.375)}
         for name, values in imagenet.items():
@@ -85,6 +93,8 @@ class Extractor(nn.Module):
     def look(self, frames: Tensor) -> tuple[Sequence[Tensor], Tensor]:
         """The backbone's maps, and the patches of the last one."""
         pixels = (frames.to(self.device, non_blocking=True) - self.pixel_mean) / self.pixel_std
+        if self.detail_gain != 1:
+            pixels = sharpen(pixels, self.detail_gain)
         with self.autocast():
             maps = self.backbone(pixels.contiguous(memory_format=torch.channels_last))
         return maps, adaptive_avg_pool2d(maps[-1], self.grid).flatten(2).mT
@@ -92,7 +102,7 @@ class Extractor(nn.Module):
     def chunks(self, frames: Tensor) -> Iterator[slice]:
         size = self.chunk
         if self.device.type == 'cpu' and not self.training:
-            size = min(size, max(1, CPU_CHUNK_PIXELS // frames[0, 0].numel()))
+            size = min(size, max(1, CPU_CHUNK_PIXELS // (frames.shape[2] * frames.shape[3])))
         return (slice(start, start + size) for start in range(0, len(frames), size))
 
     def observe(self, frames: Tensor) -> Any:

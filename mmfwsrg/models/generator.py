@@ -1,6 +1,6 @@
 """The whole model: extractor, case encoder and report head."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from mmfwsrg.structures.tensors import PADDING, CaseBatch, Detections, Evidence
 from mmfwsrg.text.vocabulary import Vocabulary
 
 from .diseases import Diseases
-from .evidence import gather_evidence, true_labels, with_agreement
+from .evidence import gather_evidence, true_labels
 from .extractor import Extractor, Losses
 from .heads.base import ReportHead
 from .search import beam_search
@@ -31,6 +31,7 @@ class ReportGenerator(nn.Module):
         vocabulary: Vocabulary,
         lesion_sides: Sequence[float],
         max_length: int,
+        detail_gain: float = 1,
         joint: bool = True,
     ) -> None:
         super().__init__()
@@ -40,6 +41,7 @@ class ReportGenerator(nn.Module):
             classes=len(diseases.known),
             name_width=diseases.width,
             lesion_sides=lesion_sides,
+            detail_gain=detail_gain,
         )
         self.report_head: ReportHead = build(
             report_head, vocabulary=vocabulary, max_length=max_length
@@ -58,8 +60,7 @@ class ReportGenerator(nn.Module):
         assert batch.truth is not None
         losses, found = self.extractor.loss(batch.frames, batch.truth, self.diseases, self.joint)
         if found is not None:
-            evidence, _ = self.weigh(batch, found)
-            losses |= self.report_loss(evidence, batch.cases, batch.altered)
+            losses |= self.report_loss(self.evidence(batch, found), batch.cases, batch.altered)
         return losses
 
     def report_loss(
@@ -68,64 +69,56 @@ class ReportGenerator(nn.Module):
         memory = self.case_encoder(evidence, self.diseases)
         return self.report_head.loss(memory, cases, self.diseases, skipped)
 
-    def counted(self, found: Detections) -> Tensor:
-        threshold = self.extractor.threshold
-        return found.leading if threshold is None else found.leading & (found.scores >= threshold)
-
-    def weigh(self, batch: CaseBatch, found: Detections) -> tuple[Evidence, Detections]:
-        """Each case's evidence, and the detections rescored in the light of their case."""
-        slots = batch.slots(self.extractor.device)
-        if weight := self.extractor.agreement:
-            found = with_agreement(found, slots, len(self.diseases.known), weight)
+    def evidence(self, batch: CaseBatch, found: Detections) -> Evidence:
+        slots, threshold = batch.slots(self.extractor.device), self.extractor.threshold
         hits = torch.full_like(found.labels, PADDING)
         if batch.truth is not None:
             height, width = batch.frames.shape[2:]
             canvas = found.boxes.new_tensor([width, height, width, height])
             hits = true_labels(found, batch.truth.to(slots.device), canvas)
-        return gather_evidence(found, slots, self.counted(found), hits), found
+        counted = (
+            found.leading if threshold is None else found.leading & (found.scores >= threshold)
+        )
+        return gather_evidence(found, slots, counted, hits)
 
     @torch.no_grad()
     def predict(self, batch: CaseBatch, found: Detections, **search: Any) -> list[CaseReport]:
         """Reports from `detect`'s output. Of the cases it reads only ids and frame sizes."""
-        evidence, found = self.weigh(batch, found)
-        memory = self.case_encoder(evidence, self.diseases)
-        texts = beam_search(self.report_head, memory, **search)
-        threshold = self.extractor.threshold
+        head, threshold = self.report_head, self.extractor.threshold
+        memory = self.case_encoder(self.evidence(batch, found), self.diseases)
+        texts, bar = beam_search(head, memory, **search), round(float(threshold or 0), 4)
+        listed = list_lesions(batch.cases, found, self.diseases.names, bar)
         reports = []
-        for case, text, labels, (lesions, counted) in zip(
-            batch.cases, texts, memory.labels.tolist(), self.lesions(batch.cases, found)
-        ):
-            reports.append(
-                CaseReport(
-                    case.id,
-                    self.report_head.render(text, labels, counted, self.diseases),
-                    lesions,
-                    None if threshold is None else round(float(threshold), 4),
-                    self.report_head.links,
-                )
-            )
+        for case, text, labels, lesions in zip(batch.cases, texts, memory.labels.tolist(), listed):
+            counted = [lesion for lesion in lesions if lesion.score >= bar]
+            sentences = head.render(text, labels, counted, self.diseases)
+            stated = None if threshold is None else bar
+            reports.append(CaseReport(case.id, sentences, lesions, stated, head.links))
         return reports
 
-    def lesions(
-        self, cases: Sequence[Case], found: Detections
-    ) -> list[tuple[tuple[Lesion, ...], list[Lesion]]]:
-        """Each case's lesions in original pixels, best first, and those that count for the text."""
-        columns = [found.scores, found.labels, self.counted(found), *found.boxes.unbind(-1)]
-        table = torch.stack(columns, -1).cpu().double()
-        results = []
-        for case, rows in zip(cases, table.split([len(case.frames) for case in cases])):
-            sizes = rows.new_tensor([[f.width, f.height] * 2 for f in case.frames])
-            rows[..., 3:] = (rows[..., 3:] * sizes[:, None]).round(decimals=2)
-            scores, order = rows[..., 0].flatten().sort(descending=True, stable=True)
-            order = order[scores > 0]
-            frames, listed = (order // rows.shape[1]).tolist(), rows.flatten(0, 1)[order].tolist()
-            lesions = tuple(
-                Lesion(id, case.frames[frame].name, (x1, y1, x2, y2), name, round(score, 6))
-                for id, (frame, (score, label, _, x1, y1, x2, y2)) in enumerate(zip(frames, listed))
-                for name in [self.diseases.names[int(label)]]
+
+def list_lesions(
+    cases: Sequence[Case], found: Detections, names: Sequence[str], threshold: float
+) -> Iterator[tuple[Lesion, ...]]:
+    """Each case's lesions in original pixels, best first.
+
+    A second disease on the same lesion never counts for the text, so it is scaled to below the
+    threshold: a reader can then tell from the scores alone what the text rests on.
+    """
+    scores = torch.where(found.leading, found.scores, found.scores * threshold * 0.999)
+    table = torch.stack([scores, found.labels, *found.boxes.unbind(-1)], -1).cpu().double()
+    for case, rows in zip(cases, table.split([len(case.frames) for case in cases])):
+        sizes = rows.new_tensor([[frame.width, frame.height] * 2 for frame in case.frames])
+        rows[..., 2:] = (rows[..., 2:] * sizes[:, None]).round(decimals=2)
+        scores, order = rows[..., 0].flatten().sort(descending=True, stable=True)
+        order = order[scores > 0]
+        listed = zip((order // rows.shape[1]).tolist(), rows.flatten(0, 1)[order].tolist())
+        yield tuple(
+            Lesion(
+                id, case.frames[frame].name, (x1, y1, x2, y2), names[int(label)], round(score, 6)
             )
-            results.append((lesions, [x for x, row in zip(lesions, listed) if row[2]]))
-        return results
+            for id, (frame, (score, label, x1, y1, x2, y2)) in enumerate(listed)
+        )
 
 
 View = tuple[ReportGenerator, Tensor]

@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from mmfwsrg.structures.tensors import Memory
 from mmfwsrg.text.vocabulary import Vocabulary
 
+from .hardware import wants_cuda_kernels
 from .heads.base import ReportHead, State
 
 STEPS_PER_CHECK = 10
@@ -68,7 +69,7 @@ CAPTURED: WeakKeyDictionary[ReportHead, dict[Any, CapturedStep]] = WeakKeyDictio
 
 
 def stepper(head: ReportHead, context: State, beams: State) -> Step:
-    if not beams['scores'].is_cuda:
+    if not wants_cuda_kernels(beams['scores']):
         return lambda beams: advance(head, context, beams)
     graphs = CAPTURED.setdefault(head, {})
     key = next(head.parameters()).data_ptr(), *(v.shape for v in (beams | context).values())
@@ -106,7 +107,7 @@ def beam_search(
 ) -> list[list[int]]:
     """Each case's best ids, without the end mark, by log-probability / length ** penalty."""
     cases = len(memory.tokens)
-    if memory.tokens.is_cuda:  # Few batch sizes mean few graphs.
+    if wants_cuda_kernels(memory.tokens):  # Few batch sizes mean few graphs.
         memory = memory[torch.arange(1 << (cases - 1).bit_length()).clamp(max=cases - 1)]
     context, beams = first_beams(head, memory, beam_size)
     step = stepper(head, context, beams)

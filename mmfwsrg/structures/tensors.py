@@ -46,6 +46,15 @@ class Truth(Tensors):
     labels: Tensor  # (F, G): a class, PADDING or IGNORED
     annotated: Tensor  # (F,)
 
+    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+        """`count` random true boxes (F, count, 4), each of a frame's diseases as likely as the
+        others however many boxes it has, and (F, 1) whether the frame has any."""
+        lesions = self.labels >= 0
+        peers = (self.labels[..., None] == self.labels[:, None]).sum(-1)
+        keys = torch.rand(len(peers), count, peers.shape[1], device=peers.device) ** peers[:, None]
+        index = torch.where(lesions[:, None], keys, -1).argmax(-1)
+        return take(self.boxes, index), lesions.any(1, keepdim=True)
+
     def compact(self) -> 'Truth':
         """Without the padding that no frame needs."""
         absent = self.labels == PADDING

@@ -46,12 +46,13 @@ def test_matrix_nms_follows_a_long_chain():
     assert keep[0].tolist() == [True, False] * 20
 
 
+@pytest.mark.parametrize('most', [ops.CROWDED, 9], ids=['batched', 'by frame'])
 @given(seed=seeds, rule=st.sampled_from([(0.7, 0.3, 0.1), (0.5, 0.5, None)]))
-def test_assignment_equals_mmdet(seed, rule):
+def test_assignment_equals_mmdet(most, seed, rule):
     torch.manual_seed(seed)
-    boxes, counts = random_boxes(3, 100), [0, 1, 5]
-    labels = torch.where(torch.arange(5) < torch.tensor(counts)[:, None], 0, PADDING)
-    truth = Truth(random_boxes(3, 5), labels, torch.ones(3, dtype=torch.bool))
+    boxes, counts = random_boxes(3, 100), [0, 1, most]
+    labels = torch.where(torch.arange(most) < torch.tensor(counts)[:, None], 0, PADDING)
+    truth = Truth(random_boxes(3, most), labels, torch.ones(3, dtype=torch.bool))
     stock = MaxIoUAssigner(*rule[:2], rule[2] or 0, match_low_quality=rule[2] is not None)
     for frame, (count, matches) in enumerate(zip(counts, ops.assign(boxes, truth, *rule))):
         true = InstanceData(bboxes=truth.boxes[frame, :count], labels=labels[frame, :count])
@@ -135,17 +136,22 @@ def test_folded_gradients_equal_those_through_batch_norm(twins):
         backbone.train()
         backbone(pixels)[-1].square().mean().backward()
         backbone.eval()
-    ours, theirs = (b.layer2[0].conv1.weight.grad for b in (model.extractor.backbone, stock.backbone))
+    ours, theirs = (
+        b.layer2[0].conv1.weight.grad for b in (model.extractor.backbone, stock.backbone)
+    )
     assert 0 < (ours - theirs).norm() / theirs.norm() + 1e-12 < 1e-2
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason='the fused kernels need a GPU')
-def test_fused_kernels_match_plain_float32():
+def test_fused_kernels_match_plain_float32(monkeypatch):
+    monkeypatch.setenv('MMFWSRG_CUDA_KERNELS', '1')
     backbone = make_model('fwsrg_r18').extractor.backbone.cuda().train()
     pixels, results = torch.randn(4, 3, 64, 64, device='cuda'), []
     for fused in (False, True):
         with torch.autocast('cuda', torch.bfloat16, fused):
             out = backbone(pixels.contiguous(memory_format=torch.channels_last))[-1].float()
-        results.append([out, *torch.autograd.grad(out.square().mean(), backbone.layer2[0].conv1.weight)])
+        results.append(
+            [out, *torch.autograd.grad(out.square().mean(), backbone.layer2[0].conv1.weight)]
+        )
     for plain, fast in zip(*results):
         assert torch.cosine_similarity(plain.flatten(), fast.flatten(), 0) > 0.98

@@ -47,7 +47,9 @@ def test_eq_1_averages_the_visual_and_semantic_prediction(head):
 
 def test_a_setting_takes_the_softmax_over_its_own_labels(head):
     predicted = head.log_probabilities(torch.tensor([[9.0, 0]]), DISEASES, DISEASES.mask(['b']))
-    assert predicted.exp()[0].tolist() == pytest.approx([0, (1 / 2 + 1 / 3) / 2, (1 / 2 + 2 / 3) / 2])
+    assert predicted.exp()[0].tolist() == pytest.approx(
+        [0, (1 / 2 + 1 / 3) / 2, (1 / 2 + 2 / 3) / 2]
+    )
 
 
 def test_eq_2_is_a_softmax_of_centred_cosines():

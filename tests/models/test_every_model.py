@@ -1,5 +1,6 @@
 """One suite over the paper's model, its ablations, both baselines and the plus model."""
 
+import copy
 import itertools
 from dataclasses import replace
 
@@ -32,7 +33,7 @@ def predict(model, batch):
 @torch.no_grad()
 def memory_of(model, batch):
     [found] = detect([(model.eval(), model.diseases.mask())], batch.frames)
-    return model.case_encoder(model.weigh(batch, found)[0], model.diseases)
+    return model.case_encoder(model.evidence(batch, found), model.diseases)
 
 
 @pytest.mark.parametrize('boxed', [True, False])
@@ -78,7 +79,11 @@ def test_a_wide_beam_finds_the_most_probable_text():
     head = TransformerReportHead(Vocabulary(['a', 'b']), 4, 8, 1, 1, 8).eval().requires_grad_(False)
     head.out.weight *= 4
     memory = plain_memory(torch.randn(6, 2, 8))
-    ends = [[*text, Vocabulary.EOS][:4] for n in range(5) for text in itertools.product([4, 5], repeat=n)]
+    ends = [
+        [*text, Vocabulary.EOS][:4]
+        for n in range(5)
+        for text in itertools.product([4, 5], repeat=n)
+    ]
 
     def mean_log_probability(text, case):
         logits = head(torch.tensor([[Vocabulary.BOS, *text[:-1]]]), memory[case : case + 1])[0]
@@ -86,16 +91,15 @@ def test_a_wide_beam_finds_the_most_probable_text():
         return logits.log_softmax(-1)[range(len(text)), text].mean()
 
     for case, found in enumerate(beam_search(head, memory, beam_size=32)):
-        best = max(ends, key=lambda text: mean_log_probability(text, case))  # noqa: B023
+        best = max(ends, key=lambda text: mean_log_probability(text, case))
         assert found == [token for token in best if token != Vocabulary.EOS]
 
 
 def test_chunked_training_has_the_gradient_of_the_whole_batch():
-    everything = {'model.extractor.rpn_head.samples': 4096, 'model.extractor.regions.samples': 512}
+    everything = {'model.extractor.regions.jittered': 0, 'model.extractor.regions.samples': 512}
     gradients = []
     for chunk in (64, 2):
         model = make_model('fwsrg_plus_r18', **everything, **{'model.extractor.chunk': chunk})
-        model.extractor.bbox_head.dropout.p = 0
         sum(model.train().loss(make_cases()).values()).backward()
         gradients.append(model.extractor.backbone.layer2[0].conv1.weight.grad)
     assert (gradients[0] - gradients[1]).norm() < 1e-2 * gradients[0].norm()
@@ -137,3 +141,14 @@ def test_operator_calls_do_not_grow_with_frames_on_the_gpu_path(monkeypatch):
             model.extractor.loss(batch.frames.repeat(length, 1, 1, 1), truth, model.diseases, True)
         totals.append(calls.total)
     assert totals[2] <= totals[1]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason='a CUDA graph needs a GPU')
+def test_the_captured_step_writes_the_same_text(model, monkeypatch):
+    head, memory = (
+        copy.deepcopy(model.report_head).cuda().eval(),
+        memory_of(model, make_cases((1, 2, 1))),
+    )
+    plain = beam_search(head, memory := memory.to('cuda'))
+    monkeypatch.setenv('MMFWSRG_CUDA_KERNELS', '1')
+    assert beam_search(head, memory) == beam_search(head, memory) == plain

@@ -56,7 +56,9 @@ def test_a_disease_described_without_its_name_is_still_named():
 
 def test_sentences_without_a_box_and_repeats_are_left_out_and_lists_renumbered():
     report = '1. A cyst is seen. 2. Leakage is seen. 3. Clear media. 4. Impression: leakage.'
-    assert text(script_of(report, ['leakage']), ['leakage']) == '1. Leakage is seen. 2. Clear media.'
+    assert (
+        text(script_of(report, ['leakage']), ['leakage']) == '1. Leakage is seen. 2. Clear media.'
+    )
 
 
 def test_a_name_spelt_out_or_denied_against_the_boxes_is_dropped():

@@ -25,8 +25,8 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.models import Diseases
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.models.encoders import plain_memory
-from mmfwsrg.models.extractor import has_fast_bfloat16
 from mmfwsrg.models.generator import detect
+from mmfwsrg.models.hardware import has_fast_bfloat16
 from mmfwsrg.models.search import beam_search
 from mmfwsrg.progress import say
 from mmfwsrg.structures import Disease
@@ -70,7 +70,9 @@ class Benchmark:
         self.ours: LesionDetector = self.model.extractor
         self.stock = stock_detector(self.ours, config.model.extractor)
         # Every report then runs to its full length.
-        self.model.report_head.get_submodule('out').get_parameter('bias').data[Vocabulary.EOS] = -1e4
+        self.model.report_head.get_submodule('out').get_parameter('bias').data[
+            Vocabulary.EOS
+        ] = -1e4
 
     @property
     def on_gpu(self) -> bool:
@@ -107,7 +109,9 @@ class Benchmark:
         frames = torch.randint(256, (count, size, size, 3), dtype=torch.uint8).permute(0, 3, 1, 2)
         corners = torch.rand(count, 3, 2) * size / 2
         boxes = torch.cat([corners, corners + size * (0.1 + 0.4 * torch.rand(count, 3, 2))], -1)
-        truth = Truth(boxes, torch.randint(CLASSES, (count, 3)), torch.ones(count, dtype=torch.bool))
+        truth = Truth(
+            boxes, torch.randint(CLASSES, (count, 3)), torch.ones(count, dtype=torch.bool)
+        )
         return frames.to(self.device), truth.to(self.device)
 
     def compare(
@@ -191,7 +195,7 @@ class Benchmark:
         with tempfile.TemporaryDirectory() as name:
             write_frames(folder := Path(name), 1)
             self.checkpoint.save(folder / 'model.pth')
-            verb = ['report', folder / 'model.pth', folder / '0.jpg', '--out', folder / 'out']
+            verb = ['report', f'{name}/model.pth', f'{name}/0.jpg', '--out', f'{name}/out']
             start = time.perf_counter()
             done = subprocess.run([sys.executable, '-m', 'mmfwsrg', *verb], capture_output=True)
             return {} if done.returncode else {'seconds': time.perf_counter() - start}

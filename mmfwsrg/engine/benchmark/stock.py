@@ -18,7 +18,7 @@ from mmfwsrg.structures.tensors import Truth
 
 
 def stock_detector(ours: LesionDetector, config: Mapping[str, Any]) -> nn.Module:
-    """`config` is `model.extractor`. The twin has the visual classifier but no semantic branch."""
+    """`config` is `model.extractor`. The twin has no semantic branch, and samples its anchors."""
     if config['backbone']['type'] != 'FoldedResNet':
         raise UserError('benchmark needs a FoldedResNet backbone to build the stock twin from.')
     ours_rpn, net, rpn = ours.rpn_head, ours.backbone, config['rpn_head']
@@ -32,7 +32,7 @@ def stock_detector(ours: LesionDetector, config: Mapping[str, Any]) -> nn.Module
             in_channels=ours_rpn.conv.in_channels,
             feat_channels=ours_rpn.conv.out_channels,
             anchor_generator=dict(rpn['anchor_generator'], **ours_rpn.anchor_options),
-            **{key: rpn[key] for key in ('bbox_coder', 'loss_cls', 'loss_bbox')},
+            **{key: rpn[key] for key in ('bbox_coder', 'loss_bbox')},
         ),
         roi_head=roi_head(ours, config['bbox_head']),
         **rules(ours),
@@ -98,7 +98,7 @@ def rules(ours: LesionDetector) -> dict[str, Any]:
         max_per_img=regions.max_lesions,
     )
     training = dict(
-        rpn=stage(rpn.assigner, rpn.samples, 0.5, True),
+        rpn=stage(rpn.assigner, rpn.samples or 256, 0.5, True),
         rpn_proposal=proposals,
         rcnn=stage([regions.positive_iou] * 2, regions.samples, regions.positive_share, False),
     )
@@ -122,10 +122,14 @@ def weights(ours: LesionDetector) -> dict[str, Tensor]:
     if (first := 'roi_head.bbox_head.shared_fcs.0.weight') in state:  # Ours reads channels last.
         state[first] = state[first].unflatten(1, (ours.roi_head.bins**2, -1)).mT.flatten(1)
     for name, outputs in (('cls', slice(1)), ('reg', slice(1, 5))):
-        weight, bias = (p.unflatten(0, (-1, 5))[:, outputs].flatten(0, 1) for p in rpn.out.parameters())
+        weight, bias = (
+            p.unflatten(0, (-1, 5))[:, outputs].flatten(0, 1) for p in rpn.out.parameters()
+        )
         state[f'rpn_head.rpn_{name}.weight'] = weight[..., None, None]
         state[f'rpn_head.rpn_{name}.bias'] = bias
-    state['roi_head.bbox_head.fc_cls.weight'] = torch.cat([head.visual.rows, head.visual.background])
+    state['roi_head.bbox_head.fc_cls.weight'] = torch.cat(
+        [head.visual.rows, head.visual.background]
+    )
     return state
 
 

@@ -54,7 +54,6 @@ class ImprintedBBoxHead(nn.Module):
         loss_kl: Config | None = None,
         semantic: bool = True,
         scale: float = 10,
-        dropout: float = 0,
     ) -> None:
         super().__init__()
         self.bbox_coder = build(bbox_coder, TASK_UTILS)
@@ -63,7 +62,6 @@ class ImprintedBBoxHead(nn.Module):
         self.regress = nn.Linear(width, 4)
         nn.init.normal_(self.regress.weight, std=0.001)
         nn.init.zeros_(self.regress.bias)
-        self.dropout = nn.Dropout(dropout)
         self.visual = CosineClassifier(width, classes, scale, spread=0.01)
         self.semantic = CosineClassifier(name_width, classes, scale, spread=0) if semantic else None
         if self.semantic:
@@ -78,7 +76,6 @@ class ImprintedBBoxHead(nn.Module):
         self, features: Tensor, diseases: Diseases, allowed: Tensor | None = None
     ) -> Tensor:
         """(..., C + 1): the mean of the visual and the semantic prediction in Eq. 1."""
-        features = self.dropout(features)
         views = [self.visual(features)]
         if self.semantic:
             names = diseases.vectors()[: len(diseases.known)]

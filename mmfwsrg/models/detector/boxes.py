@@ -10,7 +10,11 @@ from torch import Tensor
 
 from mmfwsrg.structures.tensors import IGNORED, PADDING, Truth, take
 
+from ..hardware import has_many_lanes
+
 BACKGROUND = -1
+CROWDED = 4
+JITTER = 0.18
 ROUNDS_PER_CHECK = 6
 
 
@@ -19,11 +23,6 @@ def nms(boxes: Tensor, valid: Tensor, threshold: float, groups: Tensor | None = 
     if groups is not None:
         boxes = boxes + groups[..., None] * (boxes.amax((1, 2), keepdim=True) + 1)
     return (nms_by_matrix if has_many_lanes(boxes) else nms_by_frame)(boxes, valid, threshold)
-
-
-def has_many_lanes(values: Tensor) -> bool:
-    """Whether more arithmetic in fewer calls pays, as it does on a GPU."""
-    return values.is_cuda
 
 
 def nms_by_frame(boxes: Tensor, valid: Tensor, threshold: float) -> Tensor:
@@ -76,6 +75,15 @@ def assign(
 
     As in MaxIoUAssigner, each true box also claims its best boxes from the IoU `rescue` up.
     """
+    if len(boxes) > 1 and truth.labels.shape[1] > CROWDED and not has_many_lanes(boxes):
+        # Frame by frame, a CPU skips the padding up to the most crowded frame.
+        ends = ((truth.labels != PADDING) * torch.arange(truth.labels.shape[1])).amax(1) + 1
+        rows = []
+        for frame, end in enumerate(ends.tolist()):
+            own = truth[frame, None]
+            own = Truth(own.boxes[:, :end], own.labels[:, :end], own.annotated)
+            rows.append(assign(boxes[frame, None], own, positive, negative, rescue))
+        return torch.cat(rows)
     overlaps = bbox_overlaps(truth.boxes, boxes).masked_fill_((truth.labels < 0)[..., None], -1)
     overlap, nearest = overlaps.max(1)
     matches = torch.where(overlap < negative, BACKGROUND, IGNORED)
@@ -100,3 +108,13 @@ def sample(matches: Tensor, count: int, positive_share: float) -> tuple[Tensor, 
     keys = torch.where(matches == BACKGROUND, keys, -1)
     keys, index = best(keys.scatter_reduce(1, positives, top, 'amax'), count)
     return index, torch.where(keys >= 0, matches.gather(1, index), IGNORED)
+
+
+def jitter(truth: Truth, count: int, shape: Sequence[int]) -> tuple[Tensor, Tensor]:
+    """`count` true boxes a frame, moved and resized at random, and which of them are real."""
+    boxes, real = truth.draw(count)
+    sides = (boxes[..., 2:] - boxes[..., :2]).repeat(1, 1, 2)
+    boxes = (boxes + sides * JITTER * torch.randn_like(boxes)).clamp(min=0)
+    boxes[..., 0::2].clamp_(max=shape[1])
+    boxes[..., 1::2].clamp_(max=shape[0])
+    return boxes, real & (boxes[..., 2:] > boxes[..., :2]).all(-1)

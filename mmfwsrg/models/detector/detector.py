@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from mmdet.models.roi_heads.shared_heads import ResLayer
@@ -14,7 +15,7 @@ from mmfwsrg.structures.tensors import IGNORED, Detections, Tensors, Truth, take
 from ..diseases import Diseases
 from ..extractor import Extractor, LossSums, with_parts
 from .bbox_head import ImprintedBBoxHead
-from .boxes import BACKGROUND, assign, best, decode, encode, nms, sample
+from .boxes import BACKGROUND, assign, best, decode, encode, jitter, nms, sample
 from .rpn import BatchedRPNHead, Level
 
 
@@ -33,6 +34,9 @@ class RegionSettings:
     unsampled: int = 32
     """How many of those are the best proposals, whatever the truth, when the report loss needs
     detections of the kind that it gets at test time."""
+    jittered: int = 0
+    """Noisy copies of true boxes that join the proposals in training. They give the heads hits
+    and near misses from the first step on, and for diseases that the proposals still miss."""
     positive_share: float = 0.25
     positive_iou: float = 0.5
     nms_iou: float = 0.5
@@ -42,7 +46,7 @@ class RegionSettings:
 
 @MODELS.register_module()
 class LesionDetector(Extractor):
-    """`agreement` is the weight of the case's other frames in a lesion's score."""
+    """Faster R-CNN with class-agnostic boxes. `regions` holds `RegionSettings`."""
 
     threshold: Tensor
 
@@ -57,12 +61,10 @@ class LesionDetector(Extractor):
         lesion_sides: Sequence[float],
         neck: Config | None = None,
         regions: Config | None = None,
-        agreement: float = 0,
         grid: int = 3,
-        chunk: int = 64,
-        decouple: float = 1,
+        **extractor: Any,
     ) -> None:
-        super().__init__(backbone, grid, chunk)
+        super().__init__(backbone, grid, **extractor)
         maps = self.probe(side := 64)
         self.neck = neck and build(neck, in_channels=[level.shape[1] for level in maps])
         if self.neck:
@@ -76,7 +78,6 @@ class LesionDetector(Extractor):
             bbox_head, width=self.lesion_width, classes=classes, name_width=name_width
         )
         self.regions = call(RegionSettings, regions or {}, 'model.extractor.regions')
-        self.agreement, self.decouple = agreement, decouple
         self.threshold = torch.tensor(0.3)
 
     def pretrained_parts(self) -> list[nn.Module]:
@@ -86,12 +87,6 @@ class LesionDetector(Extractor):
         maps, patches = self.look(frames)
         with self.autocast():
             maps = self.neck(maps) if self.neck else maps
-            if self.training and self.decouple != 1:
-                return (
-                    maps,
-                    self.rpn_head([m.detach() + self.decouple * (m - m.detach()) for m in maps]),
-                    patches,
-                )
             return maps, self.rpn_head(maps), patches
 
     def describe(self, maps: Sequence[Tensor], boxes: Tensor) -> Tensor:
@@ -126,12 +121,18 @@ class LesionDetector(Extractor):
             boxes, labels, regions = (take(values, index) for values in (boxes, labels, regions))
             outdone = (bbox_overlaps(boxes, boxes, eps=1e-12) > settings.nms_iou).triu(1).any(1)
         leading, features = ~outdone & (scores > 0), take(observed.features, regions)
+        features = features.to(observed.patches.dtype)  # as the backbone computed them
         proposals = observed.boxes * valid[..., None]
         return Detections(boxes, labels, scores, leading, features, observed.patches, proposals)
 
-    def match(self, boxes: Tensor, valid: Tensor, truth: Truth) -> Tensor:
-        iou = self.regions.positive_iou
-        return assign(boxes, truth, iou, iou).masked_fill(~valid, IGNORED)
+    def candidates(
+        self, proposals: Tensor, valid: Tensor, truth: Truth, frames: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The proposals, then the true boxes and their noisy copies, and the matches of all."""
+        copies, real = jitter(truth, self.regions.jittered, frames.shape[2:])
+        boxes = torch.cat([proposals, truth.boxes, copies], 1)
+        valid, iou = torch.cat([valid, truth.labels >= 0, real], 1), self.regions.positive_iou
+        return boxes, assign(boxes, truth, iou, iou).masked_fill(~valid, IGNORED)
 
     def labels(self, matches: Tensor, truth: Truth) -> Tensor:
         """Each region's class, C for the background, or IGNORED."""
@@ -144,8 +145,7 @@ class LesionDetector(Extractor):
         maps, levels, patches = self.pyramid(frames)
         sums = self.rpn_head.loss(levels, truth)
         proposals, valid = self.rpn_head.propose(levels, frames.shape[2:])
-        boxes = torch.cat([proposals, truth.boxes], 1)
-        matches = self.match(boxes, torch.cat([valid, truth.labels >= 0], 1), truth)
+        boxes, matches = self.candidates(proposals, valid, truth, frames)
 
         top = min(self.regions.unsampled, valid.shape[1]) if detect else 0
         count = self.regions.samples - top
@@ -171,9 +171,8 @@ class LesionDetector(Extractor):
             known = truth[chunk].to(self.device)
             maps, levels, _ = self.pyramid(frames[chunk])
             boxes, valid = self.rpn_head.propose(levels, frames.shape[2:])
-            boxes = torch.cat([boxes, known.boxes], 1)
-            valid = torch.cat([valid, known.labels >= 0], 1)
-            labels = self.labels(self.match(boxes, valid, known), known)
+            boxes, matches = self.candidates(boxes, valid, known, frames)
+            labels = self.labels(matches, known)
             parts.append((self.describe(maps, boxes)[labels >= 0], labels[labels >= 0]))
         features, all_labels = (torch.cat(column) for column in zip(*parts))
         return features, all_labels

@@ -10,6 +10,8 @@ from torch.nn.functional import conv2d
 
 from mmfwsrg.registry import MODELS
 
+from ..hardware import wants_cuda_kernels
+
 
 class FusedConvReLU(torch.autograd.Function):
     """Convolution, frozen bias, shortcut and ReLU as one cuDNN kernel, which has no backward."""
@@ -73,7 +75,7 @@ class Folding(nn.Module):
     def conv_relu(
         self, x: Tensor, conv: nn.Conv2d, norm: nn.Module, shortcut: Tensor | None = None
     ) -> Tensor:
-        if x.is_cuda and x.dtype == torch.bfloat16 and conv.in_channels % 8 == 0:
+        if wants_cuda_kernels(x) and x.dtype == torch.bfloat16 and conv.in_channels % 8 == 0:
             return FusedConvReLU.apply(x, *self.fold(conv, norm, x.dtype), shortcut, conv)
         x = self.conv(x, conv, norm)
         return (x if shortcut is None else x.add_(shortcut)).relu_()
@@ -98,6 +100,8 @@ FROZEN_NORM = dict(type='BN', requires_grad=False)
 @MODELS.register_module()
 class FoldedResNet(Folding, ResNet):
     """Has only the stages up to the last of `out_indices`."""
+
+    __getattr__: Any
 
     def __init__(
         self, depth: int, out_indices: Sequence[int] = (0, 1, 2, 3), frozen_stages: int = 1

@@ -1,6 +1,7 @@
 """From maps and (F, R, 4) boxes to (F, R, D) region features, the paper's F_vis."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from mmdet.models.roi_heads.shared_heads import ResLayer
@@ -17,6 +18,8 @@ from .roi_align import align_by_lookup, align_by_matrix, align_weights
 class Res5RoIHead(Folding, ResLayer):
     """The C4 design: ResNet's last stage runs on every region."""
 
+    layer4: Any
+
     def __init__(self, depth: int, strides: Sequence[int], bins: int = 7, samples: int = 2) -> None:
         ResLayer.__init__(self, depth, norm_cfg=FROZEN_NORM)
         self.stride, self.bins, self.samples = strides[-1], bins, samples
@@ -27,7 +30,8 @@ class Res5RoIHead(Folding, ResLayer):
         x, first = maps[-1], self.layer4[0]
         weights = align_weights(boxes / self.stride, x.shape[2:], self.bins, self.samples, x.dtype)
         # A 1x1 convolution commutes with RoIAlign, so it runs once a frame, not once a region.
-        shortcut = conv2d(x, *self.fold(*first.downsample, x.dtype))  # type: ignore[call-arg]
+        conv, norm = first.downsample
+        shortcut = conv2d(x, *self.fold(conv, norm, x.dtype))
         shortcut = align_by_matrix(shortcut, weights[:, :, ::2, ::2])
         if first.conv1.kernel_size == (1, 1):
             x = align_by_matrix(self.conv(x, first.conv1, first.norm1), weights).relu_()

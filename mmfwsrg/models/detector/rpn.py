@@ -44,7 +44,7 @@ class BatchedRPNHead(nn.Module):
         proposals: int = 300,
         nms_iou: float = 0.7,
         assigner: Sequence[float] = (0.7, 0.3, 0.1),
-        samples: int = 256,
+        samples: int | None = 256,
     ) -> None:
         super().__init__()
         sides = anchor_sides(lesion_sides, strides, sides_per_level)
@@ -65,6 +65,8 @@ class BatchedRPNHead(nn.Module):
         for layer in (self.conv, self.out):
             nn.init.normal_(layer.weight, std=0.01)
             nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
+        if samples is None:  # All anchors count, and nearly all are background.
+            self.out.bias.data[::5] = -4
         self.grids: dict[tuple[object, ...], list[Tensor]] = {}
 
     def anchors(self, maps: Sequence[Tensor]) -> list[Tensor]:
@@ -102,16 +104,15 @@ class BatchedRPNHead(nn.Module):
         anchors, logits, deltas = (
             torch.cat(parts, axis) for parts, axis in zip(zip(*levels), (0, 1, 1))
         )
-        matches = assign(anchors.expand(len(logits), -1, -1), truth, *self.assigner)
-        index, matches = sample(matches, self.samples, 0.5)
-        used, positive = (matches != IGNORED).flatten(), (matches >= 0).flatten()
-        # MMDetection's sigmoid losses take 0 for an object and 1 for background.
-        scores = logits.gather(1, index).view(-1, 1)
-        loss_cls = self.loss_cls(scores, (~positive).long(), used.float(), reduction_override='sum')
-        loss_bbox = self.loss_bbox(
-            take(deltas, index).flatten(0, 1),
-            encode(self.bbox_coder, anchors[index], matches, truth).flatten(0, 1),
-            positive[:, None],
-            reduction_override='sum',
-        )
-        return {'loss_rpn_cls': (loss_cls, used.sum()), 'loss_rpn_bbox': (loss_bbox, used.sum())}
+        anchors = anchors.expand(len(logits), -1, -1)
+        matches = assign(anchors, truth, *self.assigner)
+        if self.samples:
+            index, matches = sample(matches, self.samples, 0.5)
+            anchors, logits, deltas = (take(x, index) for x in (anchors, logits, deltas))
+        targets = encode(self.bbox_coder, anchors, matches, truth).flatten(0, 1)
+        used, positive = ((matches != IGNORED).view(-1, 1), (matches >= 0).view(-1, 1))
+        total = dict(reduction_override='sum')
+        loss_cls = self.loss_cls(logits.reshape(-1, 1), positive.float(), used.float(), **total)
+        loss_bbox = self.loss_bbox(deltas.flatten(0, 1), targets, positive, **total)
+        count = (used if self.samples else positive).sum()
+        return {'loss_rpn_cls': (loss_cls, count), 'loss_rpn_bbox': (loss_bbox, count)}

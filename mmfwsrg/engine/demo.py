@@ -1,0 +1,77 @@
+"""The whole toolbox on synthetic angiograms."""
+
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from mmengine import Config
+
+from mmfwsrg.datasets.images import read_frame
+from mmfwsrg.datasets.synthetic import score_places, write_angiograms
+from mmfwsrg.errors import UserError
+from mmfwsrg.files import read_json, set_aside, write_json, write_text
+from mmfwsrg.progress import say
+from mmfwsrg.visualization.plots import plot_cases
+
+from .checkpoint import load_checkpoint
+from .results import save_trial, show_trial, summary
+from .testing import Trial, run_trial
+from .training import train
+
+DRAWS = 3
+MARK = '.mmfwsrg-demo'
+
+
+def run_demo(config: Config, out: Path, cases: int) -> None:
+    make_room(out)
+    say(f'1/4 Drawing {cases} synthetic angiograms, with templated reports.')
+    write_angiograms(root := out / 'data', cases=cases)
+    config.data.root = str(root)
+    say('2/4 Training on the seen diseases.')
+    train(config, out)
+    say('3/4 Teaching the novel diseases from five frames each, and testing.')
+    trial = run_trial(config, load_checkpoint(out / 'model.pth'), DRAWS)
+    results = save_trial(trial, config, out)
+    say('4/4 Writing pages.')
+    index = show_trial(trial, out / 'pages')
+    examples = list(zip(trial.draws[0].mix.cases, trial.draws[0].mix.reports))
+    novel = [example for example in examples if example[0].diseases & trial.shots.keys()]
+    plot_cases(out / 'cases.png', novel[:4], read_frame)
+    frames = {frame.name for frame in trial.protocol.draws[0].support_frames()}
+    write_support(root, frames, out / 'support')
+    say(f'\n{summary(results)}\n{places(trial)}\n')
+    for case, report in novel[:2]:
+        truth = ', '.join(sorted(case.diseases))
+        say(f'{case.id} has {truth}. The model writes:\n  {report.report}')
+    say(f'\nAll data here is synthetic. Open {index} and {out / "cases.png"}.')
+
+
+def make_room(out: Path) -> None:
+    present = [path.name for path in out.glob('*') if path.name not in (MARK, 'earlier')]
+    if present and not (out / MARK).exists():
+        raise UserError(f'{out} holds other files. Give --out a new or empty folder.')
+    if shelf := set_aside(out, present):
+        say(f'The earlier demo is now in {shelf}.')
+    write_text(out / MARK, '')
+
+
+def places(trial: Trial) -> str:
+    texts = ({report.case: report.report for report in draw.mix.reports} for draw in trial.draws)
+    scores = [score_places(trial.data.dataset.root, reports) for reports in texts]
+    share, count = (
+        sum(s[k] for s in scores) / len(scores) for k in ('side_and_place', 'named_lesions')
+    )
+    return f'Side and place are right for {share:.1%} of {count:.0f} named lesions.'
+
+
+def write_support(root: Path, frames: Collection[str], out: Path) -> None:
+    """A folder to try `teach` on: these frames and their boxes, and no report."""
+    coco = read_json(root / 'annotations.json')
+    images = [image for image in coco['images'] if image['file_name'] in frames]
+    for image in images:
+        (target := out / 'images' / image['file_name']).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(root / 'images' / image['file_name'], target)
+    ids = {image['id'] for image in images}
+    boxes = [box for box in coco['annotations'] if box['image_id'] in ids]
+    content = {'images': images, 'annotations': boxes, 'categories': coco['categories']}
+    write_json(out / 'annotations.json', content)

@@ -1,0 +1,97 @@
+import pytest
+import torch
+from running import read, verb
+
+from mmfwsrg.engine.checkpoint import plain
+from mmfwsrg.engine.config import SHIPPED, load_config
+from mmfwsrg.engine.optimization import StepAtSharesLR
+from mmfwsrg.engine.sizing import choose_canvas
+from mmfwsrg.structures import Case, Frame, TrueBox
+
+NO_NAMES = {'model.extractor.bbox_head.semantic', 'model.case_encoder.multi_view'}
+
+
+def flat(value, prefix=''):
+    if not isinstance(value, dict):
+        return {prefix[:-1]: value}
+    return {k: v for key, part in value.items() for k, v in flat(part, f'{prefix}{key}.').items()}
+
+
+def changes(name, base):
+    child, parent = (flat(plain(c.to_dict())) for c in (load_config(name, base), load_config(base)))
+    return {key for key in child.keys() | parent.keys() if child.get(key) != parent.get(key)}
+
+
+@pytest.mark.parametrize('base', ['fwsrg_r101', 'fwsrg_r18'])
+def test_each_ablation_changes_just_what_it_names(base):
+    loss = 'model.extractor.bbox_head.loss_kl'
+    assert changes('ablation4', base) == {f'{loss}.type', f'{loss}.temperature'}
+    assert changes('ablation3', base) == NO_NAMES
+    assert changes('ablation2', base) == {*NO_NAMES, 'adaptation'}
+    assert load_config('ablation2', base).adaptation == load_config(base).adaptation[1:]
+    kept = {'model.extractor.backbone.depth', 'model.extractor.backbone.type'}
+    for key in changes('ablation1', base):
+        assert key.startswith(('model.extractor.', 'model.case_encoder.', 'adaptation', 'augment'))
+        assert key not in kept
+
+
+def test_the_papers_other_experiments():
+    assert changes('k10', 'fwsrg_r101') == {'data.shots'}
+    assert changes('split_32_5_9', 'fwsrg_r101') == {'data.classes'}
+
+
+@pytest.mark.parametrize('path', sorted(SHIPPED.rglob('*.py')), ids=lambda path: path.stem)
+def test_every_config_resolves_by_name(path):
+    assert load_config(path.stem).to_dict() == load_config(path).to_dict()
+
+
+def test_the_literal_schedule_scales_with_the_run():
+    optimizer = torch.optim.SGD([torch.zeros(1, requires_grad=True)], 1.0)
+    schedule, rates = StepAtSharesLR(optimizer, (0.6, 0.8), end=10), []
+    for _ in range(10):
+        rates.append(optimizer.param_groups[0]['lr'])
+        optimizer.step()
+        schedule.step()
+    assert rates == pytest.approx([1] * 6 + [0.1] * 2 + [0.01] * 2)
+
+
+@pytest.mark.parametrize(
+    ('lesion', 'canvas'), [(200, [128, 256]), (16, [256, 512]), (2, [384, 768])]
+)
+def test_small_lesions_enlarge_the_canvas(lesion, canvas):
+    frame = Frame('f', None, 1024, 512, boxes=(TrueBox('d', (0, 0, lesion, lesion)),))
+    assert choose_canvas([Case('c', (frame,))], 256, 768, lesion_size=8) == canvas
+
+
+def test_the_benchmark_compares_with_stock(tmp_path):
+    verb(
+        'benchmark',
+        'fwsrg_r18',
+        '--quick',
+        '--out',
+        tmp_path / 'b.json',
+        '--cfg-options',
+        'preprocess.size=64',
+    )
+    results = read(tmp_path / 'b.json')
+    assert all(
+        results[work][side] > 0 for work in ('detect', 'train') for side in ('ours', 'stock')
+    )
+    assert all(results[key] for key in ('decode', 'case', 'start_up', 'peak_memory'))
+
+
+def test_the_papers_own_sizes_take_real_steps(tiny_config, angiograms, tmp_path, no_java):
+    names, small = load_config(tiny_config).text_encoder, 'model.extractor.rpn_head.proposals=4'
+    flags = ['--data', angiograms, '--work-dir', tmp_path, '--cfg-options', f'text_encoder={names}']
+    flags += ['pretrained=None', 'preprocess.size=64', small, 'model.extractor.regions.samples=8']
+    flags += ['model.extractor.regions.unsampled=2', 'train_cfg.max_epochs=1', 'model.max_length=8']
+    flags += ['train_dataloader.min_epoch_steps=1', 'train_dataloader.batch_size=16']
+    flags += [
+        'train_dataloader.max_frames=1',
+        'report_cfg.steps_per_epoch=1',
+        'adaptation.1.steps=2',
+    ]
+    flags += ['adaptation.1.views=1', 'adaptation.2.steps=1']
+    verb('train', 'fwsrg_r101', *flags)
+    verb('test', 'fwsrg_r101', tmp_path / 'model.pth', *flags)
+    assert read(tmp_path / 'metrics.json')['metrics']['mix/bbox_mAP_50'] is not None

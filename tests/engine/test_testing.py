@@ -1,0 +1,164 @@
+import socket
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+from running import ROOT, edited_copy, process, read, refusal, verb
+
+from mmfwsrg.datasets.cache import FrameCache
+from mmfwsrg.datasets.folder import load_dataset
+from mmfwsrg.engine.checkpoint import load_checkpoint
+from mmfwsrg.engine.config import load_config
+from mmfwsrg.engine.prediction import Job, run_jobs
+from mmfwsrg.engine.testing import run_trial
+from mmfwsrg.models.detector import LesionDetector
+from mmfwsrg.text.mentions import MentionMatcher
+
+
+def reports(checkpoint, cases):
+    [answers] = run_jobs([Job(checkpoint.model, cases)], FrameCache(checkpoint.recipe.canvas), {})
+    return answers.on(cases)
+
+
+def test_the_files_keep_their_contract(tested):
+    results, protocol = read(tested / 'metrics.json'), read(tested / 'protocol.json')
+    keys = ['BLEU_4', 'METEOR', 'CIDEr', 'bbox_mAP', 'disease_F1', 'grounding_recall', 'cases']
+    assert {f'{s}/{k}' for s in ('seen', 'novel', 'mix') for k in keys} <= results['metrics'].keys()
+    assert results['controls'].keys() == {'constant_report', 'name_all', 'reference_report'}
+    assert [step['type'] for step in results['run']['adaptation']][-1] == 'FineTune'
+    lost = [v for k, v in results['metrics'].items() if 'novel_lost' in k or 'novel_found' in k]
+    assert sum(lost) == pytest.approx(1)
+    predictions = read(tested / 'predictions.json')
+    for drawn, predicted in zip(protocol['draws'], predictions['draws'], strict=True):
+        assert list(predicted['mix']) == drawn['mix']
+        said = {x['disease'] for report in predicted['novel'].values() for x in report['lesions']}
+        assert said and said <= drawn['support'].keys()
+    assert len(list((tested / 'pages').glob('*.html'))) == len(protocol['draws'][0]['mix']) + 1
+
+
+def test_predictions_do_not_change_without_annotations(trained, angiograms):
+    checkpoint, cases = load_checkpoint(trained / 'model.pth'), load_dataset(angiograms).cases[:12]
+    bare = [
+        replace(c, report='', frames=tuple(replace(f, boxes=(), annotated=False) for f in c.frames))
+        for c in cases
+    ]
+    assert reports(checkpoint, cases) == reports(checkpoint, bare)
+
+
+def test_swapping_frames_swaps_reports(trained, angiograms):
+    checkpoint, cases = load_checkpoint(trained / 'model.pth'), load_dataset(angiograms).cases[:12]
+    texts = [report.report for report in reports(checkpoint, cases)]
+    swapped = [replace(case, frames=other.frames) for case, other in zip(cases, reversed(cases))]
+    assert [report.report for report in reports(checkpoint, swapped)] == texts[::-1] != texts
+
+
+def test_no_disease_is_asserted_without_a_box(tested, angiograms):
+
+    matcher, count = MentionMatcher(load_dataset(angiograms).diseases), 0
+    for report in read(tested / 'predictions.json')['draws'][0]['mix'].values():
+        counted = {x['disease'] for x in report['lesions'] if x['score'] >= report['threshold']}
+        assert matcher.asserted(report['report']) == counted
+        for sentence in report['sentences']:
+            linked = [report['lesions'][n] for n in sentence['lesions']]
+            assert matcher.asserted(sentence['text']) == {lesion['disease'] for lesion in linked}
+            assert all(lesion['score'] >= report['threshold'] - 1e-4 for lesion in linked)
+            count += bool(linked)
+    assert count > 5
+
+
+def test_each_draw_starts_from_the_untouched_checkpoint(tiny_config, trained):
+    checkpoint = load_checkpoint(trained / 'model.pth')
+    before = {name: value.clone() for name, value in checkpoint.model.state_dict().items()}
+    run_trial(load_config(tiny_config), checkpoint)
+    assert all(torch.equal(before[k], value) for k, value in checkpoint.model.state_dict().items())
+
+
+def test_quick_draws_and_settings_look_at_each_frame_once(tiny_config, trained, monkeypatch):
+    observe, looked = LesionDetector.observe, []
+    monkeypatch.setattr(
+        LesionDetector, 'observe', lambda s, f: looked.append(len(f)) or observe(s, f)
+    )
+    trial = run_trial(
+        load_config(tiny_config), load_checkpoint(trained / 'model.pth'), 3, quick=True
+    )
+    assert sum(looked) == len({f for d in trial.protocol.draws for c in d.mix for f in c.frames})
+
+
+def test_pinned_support_and_val_classes(tiny_config, trained, tested, tmp_path, no_java):
+    words = ['test', tiny_config, trained / 'model.pth', '--work-dir', tmp_path]
+    verb(*words, '--support', tested / 'protocol.json')
+    ours, theirs = (read(d / 'predictions.json')['draws'][0] for d in (tmp_path, tested))
+    assert {k: v['report'] for k, v in ours['novel'].items()} == {
+        k: v['report'] for k, v in theirs['novel'].items()
+    }
+    verb(*words, '--classes', 'val')
+    assert all(key.startswith('val/') for key in read(tmp_path / 'metrics.json')['metrics'])
+    assert 'mix/CIDEr' in read(tmp_path / 'earlier/1/metrics.json')['metrics']
+
+
+@pytest.mark.parametrize(
+    ('option', 'words'),
+    [
+        ('data.seed=1', 'training cases could be scored'),
+        ('data.classes=fewer.json', 'other classes'),
+    ],
+)
+def test_a_protocol_that_does_not_fit_is_refused(
+    option, words, tiny_config, trained, angiograms, tmp_path
+):
+    data = edited_copy(angiograms, tmp_path / 'data', lambda coco: None)
+    (data / 'fewer.json').write_text('{"seen": ["focal leakage"], "novel": ["annular leakage"]}')
+    flags = ['--data', data, '--work-dir', tmp_path, '--cfg-options', option]
+    assert words in refusal('test', tiny_config, trained / 'model.pth', *flags)
+
+
+def test_two_processes_train_adapt_and_test(tiny_config, angiograms, trained, tmp_path):
+    protocol = read(trained / 'protocol.json')
+    boxed, normal = protocol['train'][0], protocol['train'][1:3]
+
+    def three_cases(coco):
+        """One case a process and step, so in every step some process has no box."""
+        gone = set(protocol['train'][3:])
+        coco['cases'] = [case for case in coco['cases'] if case['id'] not in gone]
+        for case in coco['cases']:
+            side = 'val' if case['id'] in protocol['val'] else 'test'
+            case['split'] = 'train' if case['id'] in (boxed, *normal) else side
+        coco['images'] = [image for image in coco['images'] if image['case_id'] not in gone]
+        keep = {image['id'] for image in coco['images'] if image['case_id'] not in normal}
+        coco['annotations'] = [box for box in coco['annotations'] if box['image_id'] in keep]
+
+    def launch(script, *words):
+        with socket.socket() as probe:
+            probe.bind(('127.0.0.1', 0))
+            port = str(probe.getsockname()[1])
+        flags = dict(PORT=port, GLOO_SOCKET_IFNAME='lo', CUDA_VISIBLE_DEVICES='')
+        process(ROOT / 'tools' / script, tiny_config, *words, '--import', 'tiny', **flags)
+
+    data = edited_copy(angiograms, tmp_path / 'data', three_cases)
+    options = ['--cfg-options', 'train_dataloader.batch_size=1', 'model.joint=True']
+    launch('dist_train.sh', 2, '--data', data, '--work-dir', tmp_path / 'run', *options)
+    assert len(read(tmp_path / 'run/protocol.json')['train']) == 3
+    assert load_checkpoint(tmp_path / 'run/model.pth').model.joint
+
+    words = [trained / 'model.pth', '--draws', 2]
+    launch('dist_test.sh', words[0], 2, *words[1:], '--work-dir', tmp_path / 'two')
+    alone = [sys.executable, ROOT / 'tools/test.py', tiny_config, *words, '--import', 'tiny']
+    process(*alone, '--work-dir', tmp_path / 'one', CUDA_VISIBLE_DEVICES='')
+    assert (
+        read(tmp_path / 'two/metrics.json')['metrics']
+        == read(tmp_path / 'one/metrics.json')['metrics']
+    )
+
+
+def test_the_slurm_scripts_pass_their_arguments(tmp_path):
+    (tmp_path / 'srun').write_text('#!/bin/sh\necho "$@"\n')
+    (tmp_path / 'srun').chmod(0o755)
+    path = f'{tmp_path}:/usr/bin:/bin'
+    train = process(
+        ROOT / 'tools/slurm_train.sh', 'gpu', 'job', 'c.py', 'w', '--amp', PATH=path, GPUS='16'
+    )
+    assert '-p gpu --job-name=job --gres=gpu:8 --ntasks=16' in train.stdout
+    assert train.stdout.endswith('-m mmfwsrg train c.py --work-dir w --amp --launcher slurm\n')
+    test = process(ROOT / 'tools/slurm_test.sh', 'gpu', 'job', 'c.py', 'm.pth', PATH=path)
+    assert test.stdout.endswith('-m mmfwsrg test c.py m.pth --launcher slurm\n')
