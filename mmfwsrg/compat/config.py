@@ -1,10 +1,13 @@
-"""Lets the caller decide which file a config's `_base_` means."""
+"""The private parts of MMEngine's configs that we rely on."""
 
 from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
-from mmengine import Config
+from mmengine import Config, DictAction
+
+parse_value = DictAction._parse_iterable
+"""The value of one KEY=VALUE of --cfg-options."""
 
 
 def read_config(path: Path, locate_base: Callable[[str, Path], Path]) -> Config:

@@ -31,5 +31,10 @@ class QuietRunner(Runner):
             return MMDistributedDataParallel(module=model, broadcast_buffers=False)
         return super().wrap_model(model_wrapper_cfg, model)
 
+    def skip_to(self, epoch: int, step: int) -> None:
+        """The stock `resume` would also run a config that is stored in the checkpoint."""
+        self.train_loop._epoch, self.train_loop._iter = epoch, step
+        self.optim_wrapper.initialize_count_status(self.model, step, self.max_iters)
+
     def dump_config(self) -> None:
         """The stock dump is not atomic, and can overwrite the user's own config file."""

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import mmfwsrg.compat  # isort: skip
-from mmengine import Config, DictAction
+from mmengine import Config
 
-from mmfwsrg.compat.config import read_config
+from mmfwsrg.compat.config import parse_value, read_config
 from mmfwsrg.datasets.folder import load_classes, load_dataset
 from mmfwsrg.datasets.protocol import Level, Protocol, make_protocol
 from mmfwsrg.errors import UserError, suggest
@@ -61,7 +61,7 @@ def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
     if wrong := [pair for pair in pairs if '=' not in pair]:
         raise UserError(f'--cfg-options takes KEY=VALUE, not {wrong[0]!r}.')
     split = (pair.split('=', 1) for pair in pairs)
-    return {key: DictAction._parse_iterable(value) for key, value in split}
+    return {key: parse_value(value) for key, value in split}
 
 
 @dataclass

@@ -1,8 +1,8 @@
 """What happens between steps: progress, validation, and saves that a run can resume from."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -15,14 +15,9 @@ from mmfwsrg.progress import progress, say
 from mmfwsrg.visualization.plots import plot_curves
 
 from .checkpoint import Checkpoint
+from .work_dir import saved_epochs
 
 STEPS_PER_RECORD = 10
-
-
-def saved_epochs(work_dir: Path) -> list[Path]:
-    """Oldest first."""
-    paths = [path for path in work_dir.glob('epoch_*.pth') if path.stem[6:].isdecimal()]
-    return sorted(paths, key=lambda path: int(path.stem[6:]))
 
 
 class RunHook(Hook):
@@ -47,14 +42,12 @@ class RunHook(Hook):
         )
 
     def before_train(self, runner: Runner) -> None:
-        loop = runner.train_loop
         if self.resumed:
-            loop._epoch, loop._iter = self.resumed['epoch'], self.resumed['step']
+            runner.skip_to(self.resumed['epoch'], self.resumed['step'])
             runner.optim_wrapper.load_state_dict(self.resumed['optimizer'])
-            runner.optim_wrapper.initialize_count_status(runner.model, loop.iter, loop.max_iters)
             for schedule, state in zip(runner.param_schedulers, self.resumed['schedules']):
                 schedule.load_state_dict(state)
-        self.bar.total = loop.max_iters
+        self.bar.total = runner.max_iters
 
     def before_train_epoch(self, runner: Runner) -> None:
         torch.manual_seed(hash((runner.seed, runner.epoch, runner.rank)) % 2**32)
@@ -64,19 +57,21 @@ class RunHook(Hook):
     ) -> None:
         self.recent.append({name: value.item() for name, value in outputs.items()})
         self.bar.update()
-        if len(self.recent) == STEPS_PER_RECORD or self.end_of_epoch(
-            runner.train_dataloader, batch_idx
-        ):
-            means = {k: sum(r[k] for r in self.recent) / len(self.recent) for k in outputs}
-            all_reduce(total := torch.tensor(means['loss']))
-            if not math.isfinite(total):
-                raise UserError(
-                    f'The loss became NaN or infinite by step {runner.iter + 1}. Saved epochs are '
-                    'whole. Train again with a lower optim_wrapper.optimizer.lr.'
-                )
-            self.records.append({'step': runner.iter + 1, **means})
-            self.bar.set_postfix(loss=f'{means["loss"]:.3f}', refresh=False)
-            self.recent = []
+        last = self.end_of_epoch(runner.train_dataloader, batch_idx)
+        if last or len(self.recent) == STEPS_PER_RECORD:
+            self.note_losses(runner.iter + 1)
+
+    def note_losses(self, step: int) -> None:
+        means = {key: fmean(losses[key] for losses in self.recent) for key in self.recent[0]}
+        all_reduce(total := torch.tensor(means['loss']))
+        if not total.isfinite():
+            raise UserError(
+                f'The loss became NaN or infinite by step {step}. Saved epochs are whole. '
+                'Train again with a lower optim_wrapper.optimizer.lr.'
+            )
+        self.records.append({'step': step, **means})
+        self.bar.set_postfix(loss=f'{means["loss"]:.3f}', refresh=False)
+        self.recent = []
 
     def after_train_epoch(self, runner: Runner) -> None:
         epoch = runner.epoch + 1

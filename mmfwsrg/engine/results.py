@@ -8,9 +8,10 @@ from mmengine import Config
 
 from mmfwsrg import __version__
 from mmfwsrg.datasets.images import read_frame
+from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.evaluation.run import Predicted, score_run
 from mmfwsrg.evaluation.scores import SAMPLES_FILE
-from mmfwsrg.files import set_aside, write_json
+from mmfwsrg.files import read_json, set_aside, write_json
 from mmfwsrg.progress import progress, say
 from mmfwsrg.visualization.gallery import Gallery
 
@@ -50,16 +51,21 @@ def save_trial(trial: Trial, config: Config, work_dir: Path) -> dict[str, Any]:
             'The checkpoint was trained on other data, or on another version of this data, so it '
             'cannot be checked that no scored case took part in training.'
         )
-    if (work_dir / 'metrics.json').exists():
-        shelf = set_aside(
-            work_dir, ['metrics.json', 'predictions.json', 'protocol.json', SAMPLES_FILE]
-        )
-        say(f'Earlier results are now in {shelf}.')
+    keep_earlier_results(work_dir, protocol)
     write_json(work_dir / 'protocol.json', protocol.to_json())
     write_json(work_dir / 'predictions.json', predictions(trial), indent=None)
     scores.save_samples(work_dir)
     write_json(work_dir / 'metrics.json', results)
     return results
+
+
+def keep_earlier_results(work_dir: Path, protocol: Protocol) -> None:
+    """Only the protocol.json that `train` left for these same training cases is overwritten."""
+    listed = work_dir / 'protocol.json'
+    other = listed.exists() and read_json(listed).get('train') != [c.id for c in protocol.train]
+    if other or (work_dir / 'metrics.json').exists():
+        shelf = set_aside(work_dir, ['metrics.json', 'predictions.json', listed.name, SAMPLES_FILE])
+        say(f'Earlier results are now in {shelf}.')
 
 
 def predictions(trial: Trial) -> dict[str, Any]:

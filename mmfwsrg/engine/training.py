@@ -1,12 +1,9 @@
 """Training from start to finish: MMEngine's runner, the threshold, then the report stage."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
 from mmengine import Config
 from mmengine.dist import barrier, get_dist_info, is_main_process
 from mmengine.model import BaseDataPreprocessor, BaseModel
@@ -27,13 +24,14 @@ from mmfwsrg.visualization.plots import plot_curves
 
 from . import optimization  # noqa: F401
 from .adaptation import seeded, steps_of
-from .checkpoint import Checkpoint, plain, read_content, restore
+from .checkpoint import Checkpoint, plain
 from .config import Data
-from .hooks import RunHook, saved_epochs
+from .hooks import RunHook
 from .initial import initial_checkpoint, make_recipe
 from .processes import join
 from .report_stage import Examples, ReportStage
 from .validation import Validation
+from .work_dir import claimed, starting_point
 
 RUN_KEYS = ('train_cfg', 'train_dataloader', 'augment', 'optim_wrapper', 'param_scheduler', 'seed')
 
@@ -91,48 +89,6 @@ def train(
         with hook.bar:
             make_runner(config, work_dir, launcher, validation, hook).train()
         finish(config, checkpoint, validation, stage, work_dir)
-
-
-@contextmanager
-def claimed(work_dir: Path) -> Iterator[None]:
-    work_dir.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(work_dir / '.lock', timeout=0) if is_main_process() else nullcontext():
-            for leftover in work_dir.glob('.*.pth.*.partial'):
-                leftover.unlink(missing_ok=True)
-            yield
-    except Timeout:
-        raise UserError(f'Another run is using {work_dir}. Choose another --work-dir.') from None
-
-
-def starting_point(
-    work_dir: Path, resume: str | None, settings: dict[str, Any]
-) -> tuple[Checkpoint | None, dict[str, Any] | None]:
-    saved = saved_epochs(work_dir)
-    own = resume == 'auto' or (resume and Path(resume).resolve().parent == work_dir.resolve())
-    if (saved and not own) or (not saved and (work_dir / 'model.pth').exists()):
-        raise UserError(
-            f'{work_dir} already holds a run, which is left as it is. Choose another --work-dir'
-            + (', or add --resume to continue it.' if saved else '.')
-        )
-    if not resume:
-        return None, None
-    if resume == 'auto' and not saved:
-        say(f'No epoch was saved in {work_dir}, so training starts from the beginning.')
-        return None, None
-    content = read_content(path := saved[-1] if resume == 'auto' else Path(resume))
-    if 'run' not in content:
-        raise UserError(f'{path} is a finished model. Resume from an epoch_N.pth.')
-    free = ('adaptation', 'search', 'text_encoder')
-    if changed := [
-        k for k, v in content['run']['settings'].items() if settings[k] != v and k not in free
-    ]:
-        raise UserError(
-            f'{path} was trained with other settings or data ({", ".join(changed)}). '
-            'Resume with the same command, or start afresh in another --work-dir.'
-        )
-    say(f'Resuming after epoch {content["run"]["epoch"]}.')
-    return restore(content, path), content['run']
 
 
 def describe(data: Data, protocol: Protocol, checkpoint: Checkpoint) -> None:
@@ -194,12 +150,8 @@ def finish(
     validation.choose_threshold(checkpoint)
     records = []
     if stage.steps_per_epoch:
-        train, val = (
-            Examples.collect(model, reported, validation.cache) if reported else None
-            for cases in (protocol.train, protocol.val)
-            for reported in [[case for case in cases if case.report.strip()]]
-        )
-        assert train is not None
+        train = Examples.collect(model, protocol.train, validation.cache)
+        val = Examples.collect(model, protocol.val, validation.cache) if protocol.val else None
         with seeded(config.seed):
             records = stage.fit(model, train, val, config.train_cfg.max_epochs)
     if is_main_process():

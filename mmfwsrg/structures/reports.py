@@ -1,6 +1,6 @@
 """What the model says about a case."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from .cases import Box
@@ -46,4 +46,16 @@ class CaseReport:
         )
 
     def to_json(self) -> dict[str, Any]:
-        return {'format': 1, 'report': self.report, 'note': self.note, **asdict(self)}
+        return {
+            'format': 1,
+            'case': self.case,
+            'report': self.report,
+            'note': self.note,
+            'threshold': self.threshold,
+            'linked': self.linked,
+            'sentences': [{'text': x.text, 'lesions': list(x.lesions)} for x in self.sentences],
+            'lesions': [
+                dict(id=x.id, frame=x.frame, bbox=list(x.bbox), disease=x.disease, score=x.score)
+                for x in self.lesions
+            ],
+        }

@@ -39,7 +39,12 @@ def load_encoder(encoder: str) -> tuple[Any, Any]:
         config = transformers.AutoConfig.for_model(**{'model_type': 'bert', **settings})
         options = dict(config=config, trust_remote_code=False)
         tokenizer = transformers.AutoTokenizer.from_pretrained(encoder, **options)
-        return tokenizer, transformers.AutoModel.from_pretrained(encoder, **options).eval()
+        model, info = transformers.AutoModel.from_pretrained(
+            encoder, output_loading_info=True, **options
+        )
+        if missing := sorted(key for key in info['missing_keys'] if 'pooler' not in key):
+            raise ValueError(f'it lacks weights such as {missing[0]}, which would be random.')
+        return tokenizer, model.eval()
     except (OSError, ValueError) as error:
         raise UserError(
             f'The text encoder {encoder!r} could not be loaded: {str(error).splitlines()[0]}\n'

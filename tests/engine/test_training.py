@@ -12,8 +12,9 @@ from running import ENVIRONMENT, ROOT, edited_copy, read, refusal, same_weights,
 from tiny import make_cases, make_model, write_config
 
 from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
-from mmfwsrg.engine.hooks import RunHook, saved_epochs
+from mmfwsrg.engine.hooks import RunHook
 from mmfwsrg.engine.report_stage import Examples, ReportStage
+from mmfwsrg.engine.work_dir import saved_epochs
 from mmfwsrg.models.generator import detect
 
 LONGER = ['--cfg-options', 'train_cfg.max_epochs=3', 'train_cfg.val_interval=1']

@@ -32,3 +32,10 @@ def test_a_table_of_embeddings_names_what_it_lacks(tmp_path):
     assert embed_names(['cyst'], str(table)).tolist() == [[1, 2]]
     with pytest.raises(UserError, match='edema'):
         embed_names(['edema'], str(table))
+
+
+def test_missing_weights_are_an_error_not_random(old_bert, tmp_path):
+    folder, model = old_bert
+    torch.save(dict(list(model.state_dict().items())[1:]), tmp_path / 'pytorch_model.bin')
+    with pytest.raises(UserError, match='would be random'):
+        embed_names(['cyst'], folder)
