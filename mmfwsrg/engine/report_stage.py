@@ -22,6 +22,8 @@ from mmfwsrg.structures.tensors import CaseBatch, Evidence
 from .prediction import map_batches
 
 CHECKS = 20
+ENOUGH_TO_CHOOSE = 20
+"""On fewer validation cases the lowest loss comes before the head has learned to look."""
 
 
 @dataclass
@@ -85,7 +87,7 @@ class ReportStage:
             if val is not None:
                 parts.eval()
                 records[-1]['val/loss_report'] = held_out = self.mean_loss(model, val)
-                if held_out < lowest:
+                if held_out < lowest and len(val.cases) >= ENOUGH_TO_CHOOSE:
                     lowest, best = held_out, copy.deepcopy(parts.state_dict())
         parts.eval().load_state_dict(best or parts.state_dict())
         return records

@@ -6,10 +6,12 @@ from typing import Any
 import torch
 from mmdet.models.roi_heads.shared_heads import ResLayer
 from torch import Tensor, nn
-from torch.nn.functional import conv2d
+from torch.nn.functional import avg_pool2d, conv2d
 
 from mmfwsrg.registry import MODELS
 
+from ..hardware import has_many_lanes
+from . import winograd
 from .resnet import FROZEN_NORM, Folding
 from .roi_align import align_by_lookup, align_by_matrix, align_weights
 
@@ -26,8 +28,27 @@ class Res5RoIHead(Folding, ResLayer):
         self.width = self.layer4[0].downsample[0].out_channels
         self.start_folding()
 
+    def conv(self, x: Tensor, conv: nn.Conv2d, norm: nn.Module) -> Tensor:
+        if has_many_lanes(x) or (*x.shape[2:], *conv.kernel_size, *conv.stride) != (
+            4,
+            4,
+            3,
+            3,
+            1,
+            1,
+        ):
+            return super().conv(x, conv, norm)
+        return winograd.convolve(x, *self.fold(conv, norm, x.dtype))
+
     def forward(self, maps: Sequence[Tensor], boxes: Tensor) -> Tensor:
-        x, first = maps[-1], self.layer4[0]
+        if has_many_lanes(boxes) or self.training:
+            return self.describe(maps[-1], boxes)
+        return torch.cat(
+            [self.describe(*frame) for frame in zip(maps[-1].split(1), boxes.split(1))]
+        )
+
+    def describe(self, x: Tensor, boxes: Tensor) -> Tensor:
+        first = self.layer4[0]
         weights = align_weights(boxes / self.stride, x.shape[2:], self.bins, self.samples, x.dtype)
         # A 1x1 convolution commutes with RoIAlign, so it runs once a frame, not once a region.
         conv, norm = first.downsample
@@ -38,7 +59,7 @@ class Res5RoIHead(Folding, ResLayer):
         else:
             x = self.conv_relu(align_by_matrix(x, weights), first.conv1, first.norm1)
         x = self.run_blocks(list(self.layer4)[1:], self.finish_block(first, x, shortcut))
-        return x.flatten(2).mT.mean(1).view(*boxes.shape[:2], -1)
+        return avg_pool2d(x, x.shape[2]).view(*boxes.shape[:2], -1)
 
 
 @MODELS.register_module()
