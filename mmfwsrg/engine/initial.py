@@ -13,7 +13,7 @@ from mmfwsrg.registry import call
 from mmfwsrg.text.embeddings import embed_names
 from mmfwsrg.text.vocabulary import Vocabulary
 
-from .checkpoint import Checkpoint, Recipe, build_model, digest, plain
+from .checkpoint import Checkpoint, Recipe, build_model, digest, load_checkpoint, plain
 from .config import Data
 from .sizing import choose_canvas, model_sizes
 
@@ -50,6 +50,21 @@ def initial_checkpoint(
     if config.pretrained:
         load_pretrained(model.extractor, str(config.pretrained))
     return Checkpoint(recipe, model)
+
+
+def reuse_extractor(checkpoint: Checkpoint, source: Path) -> None:
+    donor, model = load_checkpoint(source), checkpoint.model
+    ours, theirs = (
+        (c.recipe.model['extractor'], c.recipe.canvas, c.recipe.trained_on, c.model.diseases.names)
+        for c in (checkpoint, donor)
+    )
+    if ours != theirs:
+        raise UserError(
+            f'{source} has another extractor, canvas, classes or training cases than this config. '
+            'Use the same settings, or leave out extractor_from.'
+        )
+    extractor = donor.model.extractor
+    model.to(extractor.device).extractor.load_state_dict(extractor.state_dict())
 
 
 def load_pretrained(extractor: Extractor, source: str) -> None:

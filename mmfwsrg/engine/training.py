@@ -27,7 +27,7 @@ from .adaptation import seeded, steps_of
 from .checkpoint import Checkpoint, plain
 from .config import Data
 from .hooks import RunHook
-from .initial import initial_checkpoint, make_recipe
+from .initial import initial_checkpoint, make_recipe, reuse_extractor
 from .processes import join
 from .report_stage import Examples, ReportStage
 from .validation import Validation
@@ -85,9 +85,12 @@ def train(
         validation = Validation(
             data.dataset, data.protocol(target='val'), FrameCache(recipe.canvas)
         )
-        hook = RunHook(checkpoint, validation.scores, settings, resumed)
-        with hook.bar:
-            make_runner(config, work_dir, launcher, validation, hook).train()
+        if config.extractor_from:
+            reuse_extractor(checkpoint, Path(config.extractor_from))
+        else:
+            hook = RunHook(checkpoint, validation.scores, settings, resumed)
+            with hook.bar:
+                make_runner(config, work_dir, launcher, validation, hook).train()
         finish(config, checkpoint, validation, stage, work_dir)
 
 

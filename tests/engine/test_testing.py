@@ -1,3 +1,4 @@
+import runpy
 import socket
 import sys
 from dataclasses import replace
@@ -162,3 +163,13 @@ def test_the_slurm_scripts_pass_their_arguments(tmp_path):
     assert train.stdout.endswith('-m mmfwsrg train c.py --work-dir w --amp --launcher slurm\n')
     test = process(ROOT / 'tools/slurm_test.sh', 'gpu', 'job', 'c.py', 'm.pth', PATH=path)
     assert test.stdout.endswith('-m mmfwsrg test c.py m.pth --launcher slurm\n')
+
+
+def test_true_boxes_show_what_the_detector_costs(
+    tiny_config, trained, angiograms, capsys, monkeypatch
+):
+    monkeypatch.setattr(
+        sys, 'argv', ['', str(trained / 'model.pth'), str(angiograms), '--draws', '1']
+    )
+    runpy.run_path(str(ROOT / 'tools/true_boxes.py'), run_name='__main__')
+    assert 'mix/disease_F1 1.000' in capsys.readouterr().out

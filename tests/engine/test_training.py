@@ -195,3 +195,13 @@ def test_from_an_ffair_download_to_metrics(name, angiograms, tmp_path, no_java):
     assert results['metrics']['mix/BLEU_1'] is not None
     assert (results['metrics']['mix/bbox_mAP_50'] is None) == (name == 'ablation1')
     assert results['metrics']['mix/grounding_precision'] is None
+
+
+def test_the_report_side_can_be_trained_alone(tiny_config, trained, tmp_path):
+    words = ['train', tiny_config, '--work-dir', tmp_path, '--cfg-options']
+    words += [f'extractor_from={trained / "model.pth"}', 'model.report_head.width=16']
+    assert 'training cases' in refusal(*words, 'data.seed=1')
+    verb(*words)
+    old, new = (load_checkpoint(folder / 'model.pth').model for folder in (trained, tmp_path))
+    assert torch.equal(old.extractor.rpn_head.conv.weight, new.extractor.rpn_head.conv.weight)
+    assert new.report_head.width == 16
