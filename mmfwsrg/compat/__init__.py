@@ -16,6 +16,7 @@ from torch import Tensor
 from mmfwsrg.errors import UserError
 
 warnings.filterwarnings('ignore', module=r'(mmcv|mmdet|mmengine)(\.|$)')
+warnings.filterwarnings('ignore', 'invalid escape sequence', SyntaxWarning)
 warnings.filterwarnings('ignore', message=r'`torch\.jit\.\w+` is deprecated')
 warnings.filterwarnings('ignore', message='`TorchScript` support for functional optimizers')
 

@@ -105,6 +105,12 @@ class Extractor(nn.Module):
             size = min(size, max(1, CPU_CHUNK_PIXELS // (frames.shape[2] * frames.shape[3])))
         return (slice(start, start + size) for start in range(0, len(frames), size))
 
+    def filled(self, frames: Tensor) -> Tensor:
+        """Repeats the last frame up to a multiple of 8 on a GPU: each new shape costs a plan."""
+        frames = frames.to(self.device, non_blocking=True)
+        missing = -len(frames) % 8 if frames.is_cuda else 0
+        return torch.cat([frames, frames[-1:].expand(missing, -1, -1, -1)]) if missing else frames
+
     def observe(self, frames: Tensor) -> Any:
         """The work on a chunk that no disease or label mask affects, for `detect` to read."""
         return self.look(frames)[1]

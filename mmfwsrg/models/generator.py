@@ -131,7 +131,7 @@ def detect(views: Sequence[View], frames: Tensor) -> list[Detections]:
     shared = views[0][0].extractor
     found: list[list[Detections]] = [[] for _ in views]
     for chunk in shared.chunks(frames):
-        observed = shared.observe(frames[chunk])
+        observed = shared.observe(shared.filled(pixels := frames[chunk]))
         for parts, (model, allowed) in zip(found, views):
-            parts.append(model.extractor.detect(observed, model.diseases, allowed))
+            parts.append(model.extractor.detect(observed, model.diseases, allowed)[: len(pixels)])
     return [Detections.cat(parts) for parts in found]

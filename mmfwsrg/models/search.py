@@ -10,7 +10,6 @@ from torch.nn.functional import pad
 from mmfwsrg.structures.tensors import Memory
 from mmfwsrg.text.vocabulary import Vocabulary
 
-from .hardware import wants_cuda_kernels
 from .heads.base import ReportHead, State
 
 STEPS_PER_CHECK = 10
@@ -69,7 +68,7 @@ CAPTURED: WeakKeyDictionary[ReportHead, dict[Any, CapturedStep]] = WeakKeyDictio
 
 
 def stepper(head: ReportHead, context: State, beams: State) -> Step:
-    if not wants_cuda_kernels(beams['scores']):
+    if not beams['scores'].is_cuda:
         return lambda beams: advance(head, context, beams)
     graphs = CAPTURED.setdefault(head, {})
     key = next(head.parameters()).data_ptr(), *(v.shape for v in (beams | context).values())
@@ -107,7 +106,7 @@ def beam_search(
 ) -> list[list[int]]:
     """Each case's best ids, without the end mark, by log-probability / length ** penalty."""
     cases = len(memory.tokens)
-    if wants_cuda_kernels(memory.tokens):  # Few batch sizes mean few graphs.
+    if memory.tokens.is_cuda:  # Few batch sizes mean few graphs.
         memory = memory[torch.arange(1 << (cases - 1).bit_length()).clamp(max=cases - 1)]
     context, beams = first_beams(head, memory, beam_size)
     step = stepper(head, context, beams)

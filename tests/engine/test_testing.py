@@ -76,9 +76,9 @@ def test_each_draw_starts_from_the_untouched_checkpoint(tiny_config, trained):
 
 
 def test_quick_draws_and_settings_look_at_each_frame_once(tiny_config, trained, monkeypatch):
-    observe, looked = LesionDetector.observe, []
+    filled, looked = LesionDetector.filled, []
     monkeypatch.setattr(
-        LesionDetector, 'observe', lambda s, f: looked.append(len(f)) or observe(s, f)
+        LesionDetector, 'filled', lambda s, f: looked.append(len(f)) or filled(s, f)
     )
     trial = run_trial(
         load_config(tiny_config), load_checkpoint(trained / 'model.pth'), 3, quick=True

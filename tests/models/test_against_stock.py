@@ -152,8 +152,7 @@ def test_folded_gradients_equal_those_through_batch_norm(twins):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason='the fused kernels need a GPU')
-def test_fused_kernels_match_plain_float32(monkeypatch):
-    monkeypatch.setenv('MMFWSRG_CUDA_KERNELS', '1')
+def test_fused_kernels_match_plain_float32():
     backbone = make_model('fwsrg_r18').extractor.backbone.cuda().train()
     pixels, results = torch.randn(4, 3, 64, 64, device='cuda'), []
     for fused in (False, True):

@@ -144,11 +144,8 @@ def test_operator_calls_do_not_grow_with_frames_on_the_gpu_path(monkeypatch):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason='a CUDA graph needs a GPU')
-def test_the_captured_step_writes_the_same_text(model, monkeypatch):
-    head, memory = (
-        copy.deepcopy(model.report_head).cuda().eval(),
-        memory_of(model, make_cases((1, 2, 1))),
-    )
-    plain = beam_search(head, memory := memory.to('cuda'))
-    monkeypatch.setenv('MMFWSRG_CUDA_KERNELS', '1')
-    assert beam_search(head, memory) == beam_search(head, memory) == plain
+def test_the_captured_step_writes_the_same_text(model):
+    memory = memory_of(model, make_cases((1, 2, 1)))
+    head, on_gpu = copy.deepcopy(model.report_head).cuda().eval(), memory.to('cuda')
+    plain = beam_search(model.report_head, memory)
+    assert beam_search(head, on_gpu) == beam_search(head, on_gpu) == plain

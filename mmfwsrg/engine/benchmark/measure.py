@@ -1,4 +1,4 @@
-"""The workloads. Weights are random and frames are synthetic, so nothing is downloaded."""
+"""The workloads, and how they are timed."""
 
 import platform
 import resource
@@ -12,31 +12,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from mmengine import Config
-from PIL import Image
 from torch import Tensor, nn
 
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.images import find_case
 from mmfwsrg.datasets.loader import make_batch
 from mmfwsrg.errors import UserError
-from mmfwsrg.models import Diseases
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.models.encoders import plain_memory
 from mmfwsrg.models.generator import detect
 from mmfwsrg.models.hardware import has_fast_bfloat16
 from mmfwsrg.models.search import beam_search
 from mmfwsrg.progress import say
-from mmfwsrg.structures import Disease
 from mmfwsrg.structures.tensors import Truth
 from mmfwsrg.text.vocabulary import Vocabulary
 
-from ..checkpoint import Checkpoint, Recipe, build_model, plain
+from .inputs import CLASSES, FILE_SIDE, TOKENS, random_checkpoint, write_frames
 from .stock import stock_detector, stock_inputs
-
-CLASSES, WORDS, TOKENS, FILE_SIDE = 34, 1000, 90, 768
 
 
 @dataclass
@@ -44,18 +38,6 @@ class Load:
     detect_frames: int
     train_frames: int
     repeats: int
-
-
-def random_checkpoint(config: Config) -> Checkpoint:
-    """FFA-IR's class count, on a square canvas of `preprocess.size`."""
-    size = config.preprocess.size
-    model = plain({'lesion_sides': [size / 14, size / 2], 'max_length': TOKENS, **config.model})
-    recipe = Recipe(model, [size, size], '', [], plain(config.search))
-    known = [Disease(f'disease {n}') for n in range(CLASSES)]
-    vocabulary = Vocabulary([f'word{n}' for n in range(WORDS)])
-    generator = build_model(recipe, Diseases(known, [], torch.randn(CLASSES, 768)), vocabulary)
-    generator.extractor.amp = config.amp
-    return Checkpoint(recipe, generator)
 
 
 class Benchmark:
@@ -199,10 +181,3 @@ class Benchmark:
             start = time.perf_counter()
             done = subprocess.run([sys.executable, '-m', 'mmfwsrg', *verb], capture_output=True)
             return {} if done.returncode else {'seconds': time.perf_counter() - start}
-
-
-def write_frames(folder: Path, count: int) -> None:
-    rng = np.random.default_rng(0)
-    for number in range(count):
-        coarse = Image.fromarray(rng.integers(256, size=(96, 96, 3), dtype=np.uint8))
-        coarse.resize((FILE_SIDE, FILE_SIDE)).save(folder / f'{number}.jpg', quality=90)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from mmdet.models.roi_heads.shared_heads import ResLayer
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, conv2d
+from torch.nn.functional import conv2d
 
 from mmfwsrg.registry import MODELS
 
@@ -59,7 +59,7 @@ class Res5RoIHead(Folding, ResLayer):
         else:
             x = self.conv_relu(align_by_matrix(x, weights), first.conv1, first.norm1)
         x = self.run_blocks(list(self.layer4)[1:], self.finish_block(first, x, shortcut))
-        return avg_pool2d(x, x.shape[2]).view(*boxes.shape[:2], -1)
+        return x.flatten(2).mT.sum(1).view(*boxes.shape[:2], -1) / (x.shape[2] * x.shape[3])
 
 
 @MODELS.register_module()

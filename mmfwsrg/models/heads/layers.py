@@ -46,6 +46,10 @@ class DecoderLayer(nn.Module):
     def read(self, memory: Tensor) -> Tensor:
         return split_heads(self.source(memory), 2, self.heads)
 
+    def settle(self, source: Tensor) -> Tensor:
+        """Attention to a single token ignores the query, so `forward` can take its result."""
+        return self.source_out(source[:, 1].flatten(1))[:, None]
+
     def forward(
         self,
         x: Tensor,
@@ -61,6 +65,8 @@ class DecoderLayer(nn.Module):
             cache, position, bias = past
             keys_values = cache.index_copy_(3, position, keys_values)
         x = x + self.drop(self.own_out(attend(own[:, 0], keys_values, bias, past is None)))
-        queries = split_heads(self.query(self.norms[1](x, condition)), 1, self.heads)[:, 0]
-        x = x + self.drop(self.source_out(attend(queries, source, source_bias, False)))
+        if source.ndim > x.ndim:
+            queries = split_heads(self.query(self.norms[1](x, condition)), 1, self.heads)[:, 0]
+            source = self.source_out(attend(queries, source, source_bias, False))
+        x = x + self.drop(source)
         return x + self.drop(self.feed(self.norms[2](x, condition)))

@@ -1,6 +1,7 @@
 """The paper's report generator."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +19,7 @@ class TransformerReportHead(ReportHead):
     """`layers` encoder layers over the memory, and as many decoder layers."""
 
     extra_words = 0
+    decoder: Any
     positions: Tensor
     causal_bias: Tensor
 
@@ -46,7 +48,8 @@ class TransformerReportHead(ReportHead):
         self.words = nn.Embedding(len(vocabulary) + self.extra_words, width)
         self.out = nn.Linear(width, len(vocabulary) + self.extra_words)
         self.drop = nn.Dropout(dropout)
-        future = torch.full((max_length, max_length), -torch.inf).triu(1)
+        # A GPU's attention kernel would otherwise pad the cache's bias at every step.
+        future = torch.full((max_length, -(-max_length // 16) * 16), -torch.inf).triu(1)
         self.register_buffer('positions', sinusoids(max_length, width), persistent=False)
         self.register_buffer('causal_bias', future, persistent=False)
 
@@ -60,7 +63,7 @@ class TransformerReportHead(ReportHead):
         tokens = self.encoder_norm(tokens)
         return {
             'tokens': tokens,
-            'sources': torch.stack([layer.read(tokens) for layer in self.decoder], 1),  # type: ignore[operator]
+            'sources': torch.stack([layer.read(tokens) for layer in self.decoder], 1),
             'bias': torch.where(memory.mask, 0.0, -torch.inf)[:, None, None],
         }
 
@@ -91,8 +94,12 @@ class TransformerReportHead(ReportHead):
         return self.out(self.decode(self.words(tokens), self.read(memory)))
 
     def start(self, memory: Memory) -> tuple[State, State]:
-        shape = len(self.decoder), 2, self.heads, self.max_length, self.width // self.heads
-        return self.read(memory), {'cache': memory.tokens.new_zeros(len(memory.tokens), *shape)}
+        context, length = self.read(memory), self.causal_bias.shape[1]
+        if memory.tokens.shape[1] == 1:
+            sources = zip(self.decoder, context['sources'].unbind(1))
+            context['sources'] = torch.stack([layer.settle(x) for layer, x in sources], 1)
+        shape = len(self.decoder), 2, self.heads, length, self.width // self.heads
+        return context, {'cache': memory.tokens.new_zeros(len(memory.tokens), *shape)}
 
     def step(
         self, tokens: Tensor, position: Tensor, context: State, state: State
