@@ -59,8 +59,7 @@ def adapt(
     embeddings = embed_names(strange, recipe.text_encoder) if strange else torch.zeros(0)
     if strange and embeddings.shape[1] != model.diseases.width:
         raise UserError(f'{recipe.text_encoder} is not the text encoder that trained this model.')
-    shown = [{box.disease for box in frame.boxes if not box.ignore} for frame in support]
-    shots = {d.name: sum(d.name in names for names in shown) for d in diseases}
+    shots = {d.name: sum(d.name in frame.diseases for frame in support) for d in diseases}
     with seeded(seed) as rng:
         taught = with_parts(
             model,

@@ -65,7 +65,7 @@ class Lesson:
         pool, taken = [*self.support, *self.rng.sample(self.seen, len(self.seen))], Counter[str]()
         frames = []
         for frame in pool:
-            shown = {box.disease for box in frame.boxes if not box.ignore} or {''}
+            shown = frame.diseases or frozenset([''])
             if any(taken[disease] < frames_per_disease for disease in shown):
                 frames.append(frame)
                 taken.update(shown)

@@ -9,15 +9,16 @@ from torchvision.ops import box_iou
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.folder import load_dataset
 from mmfwsrg.datasets.loader import one_case_each
+from mmfwsrg.datasets.protocol import make_protocol
 from mmfwsrg.errors import UserError
 from mmfwsrg.progress import say
-from mmfwsrg.structures import Case, CaseReport, Dataset, Disease, Frame
+from mmfwsrg.structures import Case, CaseReport, ClassSplit, Dataset, Disease, Frame
 from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.tokenizer import tokenize
+from mmfwsrg.visualization.findings import counted_lesions
 
 from .adaptation import adapt, annotated_frames
 from .checkpoint import Checkpoint
-from .config import Data
 from .prediction import Job, run_jobs
 
 
@@ -33,7 +34,7 @@ def teach(
     diseases = new_diseases(dataset, checkpoint.model.diseases.known)
     names = [disease.name for disease in diseases]
     # A frame on which nothing is drawn may simply not have been looked at.
-    frames = [f for f in annotated_frames(dataset.cases) if any(not b.ignore for b in f.boxes)]
+    frames = [frame for frame in annotated_frames(dataset.cases) if frame.diseases]
     seen = training_cases(checkpoint, data) if data else ()
     taught = adapt(checkpoint, diseases, frames, cache, seen)
     cases = one_case_each(frames)
@@ -69,12 +70,15 @@ def new_diseases(support: Dataset, known: Sequence[Disease]) -> list[Disease]:
 def training_cases(checkpoint: Checkpoint, root: Path) -> Sequence[Case]:
     diseases, trained_on = checkpoint.model.diseases, checkpoint.recipe.trained_on
     seen = [name for name in diseases.names if name not in diseases.shots]
-    present = [disease.name for disease in load_dataset(root).diseases]
+    dataset = load_dataset(root)
+    present = [disease.name for disease in dataset.diseases]
     if missing := [name for name in seen if name not in present]:
         raise UserError(f'{root} lacks the seen diseases {missing}. Give the training dataset.')
-    classes = {'seen': seen, 'novel': [name for name in present if name not in seen]}
-    data = Data(str(root), classes, seed=trained_on['seed'], level=trained_on['level'])
-    if not (cases := data.protocol(draws=0).train):
+    classes = ClassSplit(tuple(seen), novel=tuple(name for name in present if name not in seen))
+    protocol = make_protocol(
+        dataset, classes, 1, trained_on['seed'], draws=0, level=trained_on['level']
+    )
+    if not (cases := protocol.train):
         raise UserError(f'{root} has no training case. Give the training dataset.')
     return cases
 
@@ -85,8 +89,7 @@ def count_found(
     hits = []
     for frame, report in zip(frames, reports):
         true = [box.bbox for box in frame.boxes if box.disease == disease and not box.ignore]
-        floor = report.threshold or 0
-        said = [x.bbox for x in report.lesions if x.disease == disease and x.score >= floor]
+        said = [x.bbox for x in counted_lesions(report) if x.disease == disease]
         overlaps = box_iou(*(torch.tensor(boxes).view(-1, 4) for boxes in (true, said)))
         hits += (overlaps >= 0.5).any(1).tolist()
     return sum(hits), len(hits)

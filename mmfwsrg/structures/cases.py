@@ -34,6 +34,10 @@ class Frame:
     """False where the frame may show lesions that nobody boxed."""
     boxes: tuple[TrueBox, ...] = ()
 
+    @property
+    def diseases(self) -> frozenset[str]:
+        return frozenset(box.disease for box in self.boxes if not box.ignore)
+
 
 @dataclass(frozen=True, slots=True)
 class Case:
@@ -49,7 +53,7 @@ class Case:
 
     @property
     def diseases(self) -> frozenset[str]:
-        return frozenset(b.disease for frame in self.frames for b in frame.boxes if not b.ignore)
+        return frozenset(disease for frame in self.frames for disease in frame.diseases)
 
 
 @dataclass(frozen=True, slots=True)
