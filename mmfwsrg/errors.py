@@ -1,4 +1,4 @@
-"""The one exception that stands for a user's mistake."""
+"""The one exception that stands for a user's mistake, and phrases for its messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -12,3 +12,10 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid choice nearest to a wrong one."""
     nearest = get_close_matches(name, list(valid), n=1, cutoff=0)
     return f'Did you mean {nearest[0]!r}?' if nearest else 'There is nothing to choose from.'
+
+
+def some(names: Iterable[object], shown: int = 5) -> str:
+    """The first few of a list that may be long, for a message."""
+    unique = [str(name) for name in dict.fromkeys(names)]
+    rest = f' and {len(unique) - shown:,} more' if len(unique) > shown else ''
+    return (', '.join(unique[:shown]) or 'nothing') + rest

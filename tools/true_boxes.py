@@ -14,7 +14,7 @@ from mmfwsrg.engine.adaptation import adapt
 from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
 from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.prediction import map_batches
-from mmfwsrg.evaluation.run import Predicted, score_setting
+from mmfwsrg.evaluation.scorer import Predicted, score_setting
 from mmfwsrg.structures import Case, CaseReport
 from mmfwsrg.structures.tensors import CaseBatch, Detections
 

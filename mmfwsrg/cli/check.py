@@ -1,14 +1,10 @@
 """`mmfwsrg check`: validates a dataset folder and shows what the protocol makes of it."""
 
 import argparse
-import re
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from mmfwsrg.errors import UserError
-from mmfwsrg.structures import Dataset, Frame
-
-SAMPLES, SAMPLE_SIZE = 3, 1024
+from mmfwsrg.structures import Dataset
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,14 +24,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmfwsrg.datasets.folder import load_dataset
+    from mmfwsrg.datasets.images import unreadable
+    from mmfwsrg.visualization.samples import draw_samples
 
     if args.out.resolve().is_relative_to(args.data.resolve()):
         raise UserError(f'{args.out} is inside the dataset folder. Choose another --out.')
     dataset = load_dataset(args.data)
     _describe(dataset, args)
     frames = [] if args.quick else [frame for case in dataset.cases for frame in case.frames]
-    faults = _unreadable(frames)
-    count = _draw_samples(dataset, set(faults), args.out)
+    faults = unreadable(frames)
+    count = draw_samples(dataset, faults.keys(), args.out)
     print(f'\nDrew {count} samples in {args.out}. Look whether the boxes sit on the lesions.')
     if faults:
         listed = '\n'.join(faults.values())
@@ -61,48 +59,3 @@ def _describe(dataset: Dataset, args: argparse.Namespace) -> None:
         print(note)
     if not classes.novel:
         print('No class is novel, so there is nothing to teach. Name some in classes.json.')
-
-
-def _unreadable(frames: list[Frame]) -> dict[str, str]:
-    from tqdm import tqdm
-
-    from mmfwsrg.datasets.images import read_frame
-
-    def fault(frame: Frame) -> str | None:
-        try:
-            read_frame(frame, at_least=1)
-        except UserError as error:
-            return str(error)
-        return None
-
-    pool = ThreadPoolExecutor(4)
-    try:
-        faults = tqdm(pool.map(fault, frames), 'Decoding', len(frames), leave=False, disable=None)
-        return {frame.name: text for frame, text in zip(frames, faults) if text}
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _draw_samples(dataset: Dataset, unreadable: set[str], out: Path) -> int:
-    from mmfwsrg.datasets.support import draw_support
-
-    names = [disease.name for disease in dataset.diseases]
-    count = 0
-    for i, (name, frames) in enumerate(draw_support(dataset.cases, (), names, SAMPLES, 0).items()):
-        stem = re.sub(r'\W+', '_', name)[:40]
-        for j, frame in enumerate(frame for frame in frames if frame.name not in unreadable):
-            _draw(frame, out / f'{i + 1:02}_{stem}_{j + 1}.jpg')
-            count += 1
-    return count
-
-
-def _draw(frame: Frame, path: Path) -> None:
-    from mmfwsrg.datasets.images import read_frame
-    from mmfwsrg.files import atomic_write
-    from mmfwsrg.visualization.overlays import draw_boxes
-
-    boxes = [(box.bbox, 'ignored' if box.ignore else box.disease) for box in frame.boxes]
-    image = draw_boxes(read_frame(frame), boxes)
-    image.thumbnail((SAMPLE_SIZE, SAMPLE_SIZE))
-    with atomic_write(path) as file:
-        image.convert('RGB').save(file, 'JPEG', quality=90)

@@ -19,13 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmfwsrg.apis import ReportInferencer
-    from mmfwsrg.datasets.images import read_frame
     from mmfwsrg.progress import progress
     from mmfwsrg.visualization.gallery import Gallery
 
     options.import_parts(args)
     inferencer = ReportInferencer(args.checkpoint)
-    gallery, failures = Gallery(args.out, read_frame, inferencer.taught), []
+    gallery, failures = Gallery(args.out, inferencer.taught), []
     reports = inferencer.reports(args.cases, lambda case, error: failures.append((case, error)))
     for case, report in progress(reports, 'Reporting', total=len(args.cases), unit='case'):
         gallery.add(case, report)

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfwsrg.datasets.protocol import read_support
+    from mmfwsrg.datasets.support import read_support
     from mmfwsrg.engine import results
     from mmfwsrg.engine.checkpoint import load_checkpoint
     from mmfwsrg.engine.processes import join

@@ -1,0 +1,1 @@
+"""The dataset folder, its images, the protocol, and batches."""

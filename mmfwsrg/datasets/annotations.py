@@ -2,18 +2,21 @@
 
 import math
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from mmfwsrg.errors import UserError
+from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
 from mmfwsrg.structures import Box, Case, Disease, TrueBox
 
-from .images import Size
-from .ledger import Ledger, some
+from .headers import Size
+from .ledger import Ledger
 from .limits import check_pixels, check_report
+
+Item = dict[str, Any]
+Parsed = TypeVar('Parsed')
 
 SPLITS = {
     **dict.fromkeys(('train', 'training'), 'train'),
@@ -120,7 +123,7 @@ def corners(x1: float, y1: float, x2: float, y2: float) -> Box:
     return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
 
 
-def _parse(path: Path, coco: dict[str, Any], key: str, parse: Any) -> Iterator[Any]:
+def _parse(path: Path, coco: Item, key: str, parse: Callable[[Item], Parsed]) -> Iterator[Parsed]:
     items = coco.get(key) or []
     if not isinstance(items, list):
         raise UserError(f'{path}: {key} must be a list, but is {items!r:.60}. Correct the file.')
@@ -134,38 +137,38 @@ def _parse(path: Path, coco: dict[str, Any], key: str, parse: Any) -> Iterator[A
             raise UserError(f'{path}: in {key}[{i}], {cause}. Correct the file.') from None
 
 
-def _by_id(path: Path, coco: dict[str, Any], key: str, parse: Any) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+def _by_id(path: Path, coco: Item, key: str, parse: Callable[[Item], Parsed]) -> dict[str, Parsed]:
+    found: dict[str, Parsed] = {}
     for id_, value in _parse(path, coco, key, lambda x: (_required(x, 'id'), parse(x))):
         if found.setdefault(id_, value) != value:
             raise UserError(f'{path}: two {key} have the id {id_}. Give each its own id.')
     return found
 
 
-def _required(item: dict[str, Any], key: str) -> str:
+def _required(item: Item, key: str) -> str:
     if not (text := as_text(item[key])):
         raise ValueError(f'{key} is empty')
     return text
 
 
-def _flag(item: dict[str, Any], key: str, default: bool) -> bool:
+def _flag(item: Item, key: str, default: bool) -> bool:
     text = as_text(item.get(key)).lower()
     if text not in ('', '0', '1', 'false', 'true'):
         raise ValueError(f'{key} must be true or false, but is {text!r:.60}')
     return text in ('1', 'true') if text else default
 
 
-def _optional_number(item: dict[str, Any], key: str) -> float | None:
+def _optional_number(item: Item, key: str) -> float | None:
     return None if item.get(key) in (None, '') else as_number(item[key])
 
 
-def _disease(item: dict[str, Any]) -> Disease:
+def _disease(item: Item) -> Disease:
     aliases = item.get('aliases')
     aliases = aliases if isinstance(aliases, list) else [aliases]
     return Disease(_required(item, 'name'), tuple(filter(None, map(as_text, aliases))))
 
 
-def _entry(item: dict[str, Any]) -> Entry:
+def _entry(item: Item) -> Entry:
     _required(item, 'file_name')
     file_name = str(item['file_name']).strip().replace('\\', '/')
     width, height = (round(_optional_number(item, key) or 0) for key in ('width', 'height'))
@@ -181,7 +184,7 @@ def _entry(item: dict[str, Any]) -> Entry:
     )
 
 
-def _case(item: dict[str, Any]) -> Case:
+def _case(item: Item) -> Case:
     id_, report = as_text(item['id']), item.get('report') or ''
     if not isinstance(report, str):
         raise ValueError(f'report must be a text, but is {report!r:.60}')
@@ -191,7 +194,7 @@ def _case(item: dict[str, Any]) -> Case:
 
 
 def _box(
-    item: dict[str, Any], entries: Mapping[str, Entry], diseases: Mapping[str, Disease]
+    item: Item, entries: Mapping[str, Entry], diseases: Mapping[str, Disease]
 ) -> tuple[Entry, TrueBox]:
     image, category = as_text(item['image_id']), as_text(item['category_id'])
     if image not in entries:
@@ -203,7 +206,7 @@ def _box(
     )
 
 
-def _bbox(item: dict[str, Any]) -> Box:
+def _bbox(item: Item) -> Box:
     if not isinstance(item['bbox'], list) or len(item['bbox']) != 4:
         raise ValueError(f'bbox must be [x, y, width, height], but is {item["bbox"]!r:.60}')
     x, y, width, height = map(as_number, item['bbox'])

@@ -5,17 +5,32 @@ from typing import Any
 
 import numpy as np
 import pydicom
+from PIL import Image
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
 
+from mmfwsrg.structures import Frame
+
+from .headers import Header, check_size
+from .limits import check_frames
 from .pixels import to_8_bits, window
 
 
-def read_tags(path: Path) -> pydicom.Dataset:
-    return pydicom.dcmread(path, stop_before_pixels=True)
+def read_header(path: Path) -> Header:
+    tags = pydicom.dcmread(path, stop_before_pixels=True)
+    check_frames(pages := _page_count(tags), path)
+    sizes = {page: (tags.Columns, tags.Rows) for page in range(pages)}
+    return Header(sizes, acquisition=_acquisition(tags) if pages else (0, 0, 0, 0))
 
 
-def page_count(tags: pydicom.Dataset) -> int:
+def read_page(frame: Frame, at_least: int | None) -> Image.Image:
+    """Always at full size."""
+    tags = pydicom.dcmread(frame.path, stop_before_pixels=True)
+    check_size(frame, (tags.Columns, tags.Rows))
+    return Image.fromarray(_pixels(frame.path, tags, frame.page)).convert('RGB')
+
+
+def _page_count(tags: pydicom.Dataset) -> int:
     """Zero for the indexes and documents that come on a disc with the images."""
     kind = tags.file_meta.get('MediaStorageSOPClassUID')
     if 'Rows' in tags:
@@ -25,7 +40,7 @@ def page_count(tags: pydicom.Dataset) -> int:
     raise ValueError('its header is incomplete')
 
 
-def acquisition(tags: pydicom.Dataset) -> tuple[Any, ...]:
+def _acquisition(tags: pydicom.Dataset) -> tuple[Any, ...]:
     """Sort keys, the most telling first, with None for those that the file lacks."""
 
     def moment(prefix: str) -> str | None:
@@ -40,7 +55,7 @@ def acquisition(tags: pydicom.Dataset) -> tuple[Any, ...]:
     return acquired, moment('Content'), number('SeriesNumber'), number('InstanceNumber')
 
 
-def read_page(path: Path, tags: pydicom.Dataset, page: int) -> np.ndarray:
+def _pixels(path: Path, tags: pydicom.Dataset, page: int) -> np.ndarray:
     """The page in 8 bits, as a viewer shows it."""
     # Given a path, pydicom reads that page alone, but it cannot seek in a deflated file.
     deflated = tags.file_meta.TransferSyntaxUID == pydicom.uid.DeflatedExplicitVRLittleEndian

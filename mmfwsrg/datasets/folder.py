@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from mmfwsrg.errors import UserError, suggest
+from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
 
 from .annotations import Entry, as_text, read_annotations, tidy_boxes
 from .images import natural_key, page_name, read_header
-from .ledger import Ledger, some
+from .ledger import Ledger
 from .limits import check_frames
 
 GROUPS = ('seen', 'val', 'novel')

@@ -1,14 +1,8 @@
 """An account of what was repaired or dropped."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
-
-def some(names: Iterable[object], shown: int = 5) -> str:
-    """The first few of a list that may be long, for a message."""
-    unique = [str(name) for name in dict.fromkeys(names)]
-    rest = f' and {len(unique) - shown:,} more' if len(unique) > shown else ''
-    return (', '.join(unique[:shown]) or 'nothing') + rest
+from mmfwsrg.errors import some
 
 
 class Ledger:

@@ -8,9 +8,7 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
 
 from .roles import Roles
-from .support import Support, draw_support, hide_other_boxes, pin_support, read_support
-
-__all__ = ['Draw', 'Protocol', 'make_protocol', 'read_support']
+from .support import Support, draw_support, hide_other_boxes, pin_support
 
 Target = Literal['novel', 'val']
 Level = Literal['patient', 'image']

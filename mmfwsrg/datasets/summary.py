@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from mmfwsrg.errors import some
 from mmfwsrg.structures import Case, ClassSplit, Dataset
 from mmfwsrg.text.mentions import MentionMatcher
 
 from .folder import GROUPS
-from .ledger import Ledger, some
+from .ledger import Ledger
 from .protocol import Protocol
 
 RARELY_NAMED = 0.5
@@ -26,11 +27,10 @@ def totals(dataset: Dataset) -> str:
 def class_table(dataset: Dataset, classes: ClassSplit | None, protocol: Protocol | None) -> str:
     """Each class's counts in the dataset, and its cases in each setting."""
     frames = [frame for case in dataset.cases for frame in case.frames]
-    boxed = [[box.disease for box in frame.boxes if not box.ignore] for frame in frames]
     columns = {
         'cases': _cases_of(dataset.cases),
-        'frames': Counter(disease for diseases in boxed for disease in set(diseases)),
-        'boxes': Counter(disease for diseases in boxed for disease in diseases),
+        'frames': Counter(disease for frame in frames for disease in frame.diseases),
+        'boxes': Counter(box.disease for frame in frames for box in frame.boxes if not box.ignore),
     }
     if protocol:
         columns['shots'] = Counter({d: len(f) for d, f in protocol.draws[0].support.items()})

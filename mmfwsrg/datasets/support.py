@@ -93,7 +93,7 @@ def hide_other_boxes(support: Support, seen: Collection[str]) -> Support:
 
 
 def _teaches(frame: Frame, disease: str) -> bool:
-    return frame.annotated and any(b.disease == disease and not b.ignore for b in frame.boxes)
+    return frame.annotated and disease in frame.diseases
 
 
 def _interleave(lists: Iterable[list[Frame]]) -> list[Frame]:

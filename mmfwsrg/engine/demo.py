@@ -6,7 +6,6 @@ from pathlib import Path
 
 from mmengine import Config
 
-from mmfwsrg.datasets.images import read_frame
 from mmfwsrg.datasets.synthetic import score_places, write_angiograms
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import read_json, set_aside, write_json, write_text
@@ -36,7 +35,7 @@ def run_demo(config: Config, out: Path, cases: int) -> None:
     index = show_trial(trial, out / 'pages')
     examples = list(zip(trial.draws[0].mix.cases, trial.draws[0].mix.reports))
     novel = [example for example in examples if example[0].diseases & trial.shots.keys()]
-    plot_cases(out / 'cases.png', novel[:4], read_frame)
+    plot_cases(out / 'cases.png', novel[:4])
     frames = {frame.name for frame in trial.protocol.draws[0].support_frames()}
     write_support(root, frames, out / 'support')
     say(f'\n{summary(results)}\n{places(trial)}\n')

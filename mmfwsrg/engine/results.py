@@ -7,9 +7,9 @@ from typing import Any
 from mmengine import Config
 
 from mmfwsrg import __version__
-from mmfwsrg.datasets.images import read_frame
 from mmfwsrg.datasets.protocol import Protocol
-from mmfwsrg.evaluation.run import Predicted, score_run
+from mmfwsrg.evaluation.run import score_run
+from mmfwsrg.evaluation.scorer import Predicted
 from mmfwsrg.evaluation.scores import SAMPLES_FILE
 from mmfwsrg.files import read_json, set_aside, write_json
 from mmfwsrg.progress import progress, say
@@ -113,7 +113,7 @@ def summary(results: dict[str, Any]) -> str:
 
 def show_trial(trial: Trial, folder: Path) -> Path:
     """Pages for the mix cases of the first draw, with the truth. Returns the index."""
-    gallery, mix = Gallery(folder, read_frame, trial.shots, show_truth=True), trial.draws[0].mix
+    gallery, mix = Gallery(folder, trial.shots, show_truth=True), trial.draws[0].mix
     for case, report in zip(progress(mix.cases, 'Writing pages'), mix.reports):
         gallery.add(case, report)
     return gallery.finish({})

@@ -15,7 +15,6 @@ from mmfwsrg.progress import say
 from mmfwsrg.structures import Case, CaseReport, ClassSplit, Dataset, Disease, Frame
 from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.tokenizer import tokenize
-from mmfwsrg.visualization.findings import counted_lesions
 
 from .adaptation import adapt, annotated_frames
 from .checkpoint import Checkpoint
@@ -89,7 +88,7 @@ def count_found(
     hits = []
     for frame, report in zip(frames, reports):
         true = [box.bbox for box in frame.boxes if box.disease == disease and not box.ignore]
-        said = [x.bbox for x in counted_lesions(report) if x.disease == disease]
+        said = [x.bbox for x in report.counted if x.disease == disease]
         overlaps = box_iou(*(torch.tensor(boxes).view(-1, 4) for boxes in (true, said)))
         hits += (overlaps >= 0.5).any(1).tolist()
     return sum(hits), len(hits)

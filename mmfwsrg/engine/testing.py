@@ -8,7 +8,8 @@ from mmengine import Config
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.protocol import Draw, Protocol, Target
 from mmfwsrg.errors import UserError
-from mmfwsrg.evaluation.run import DrawOutcome, Predicted
+from mmfwsrg.evaluation.scorer import Predicted
+from mmfwsrg.evaluation.setting import DrawOutcome
 from mmfwsrg.progress import say
 from mmfwsrg.structures import Case
 

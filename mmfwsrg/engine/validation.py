@@ -7,7 +7,7 @@ from torch import Tensor
 
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.protocol import Protocol
-from mmfwsrg.evaluation.run import Predicted, score_setting
+from mmfwsrg.evaluation.scorer import BOX_KEYS, Predicted, score_setting
 from mmfwsrg.models.generator import detect
 from mmfwsrg.structures import Dataset
 from mmfwsrg.structures.tensors import PADDING, CaseBatch
@@ -16,7 +16,6 @@ from .adaptation import adapt, measure_regions
 from .checkpoint import Checkpoint
 from .prediction import Job, map_batches, run_jobs
 
-BOX_KEYS = ('bbox_mAP', 'bbox_mAP_50', 'lesion_AP_50')
 TEXT_KEYS = ('BLEU_4', 'CIDEr', 'disease_F1')
 
 

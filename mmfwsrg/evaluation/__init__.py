@@ -1,0 +1,1 @@
+"""Metrics, statistics and tables. Nothing here sees a model."""

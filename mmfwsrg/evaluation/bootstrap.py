@@ -9,20 +9,20 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 Samples = dict[str, np.ndarray]
-LEVEL = 95
+RESAMPLES, LEVEL = 1000, 95
 
 
 class Resampler:
     """The same patients always get the same resamples, which is what pairs two runs."""
 
-    def __init__(self, patients: Iterable[str], resamples: int) -> None:
+    def __init__(self, patients: Iterable[str]) -> None:
         self._columns = {patient: column for column, patient in enumerate(sorted(set(patients)))}
         count = len(self._columns)
-        self._weights = np.ones((1 + resamples, count))
+        self._weights = np.ones((1 + RESAMPLES, count))
         if count > 1:
             # Unlike the newer generators, this one keeps its stream across NumPy releases.
             random = np.random.RandomState(0)
-            self._weights[1:] = random.multinomial(count, np.full(count, 1 / count), resamples)
+            self._weights[1:] = random.multinomial(count, np.full(count, 1 / count), RESAMPLES)
         else:
             self._weights[1:] = 0
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from mmfwsrg.evaluation.comparison import Comparison, Row
-from mmfwsrg.evaluation.tables import HEADLINES
 from mmfwsrg.files import atomic_write
+
+from .comparison import Comparison, Row
+from .tables import HEADLINES
 
 
 def save_chart(comparison: Comparison, path: Path) -> None:

@@ -9,9 +9,10 @@ from zipfile import BadZipFile
 import numpy as np
 
 from mmfwsrg.errors import UserError
-from mmfwsrg.evaluation.bootstrap import Samples, estimate, interval, p_value
-from mmfwsrg.evaluation.scores import FORMAT, SAMPLES_FILE
 from mmfwsrg.files import read_json
+
+from .bootstrap import Samples, estimate, interval, p_value
+from .scores import FORMAT, SAMPLES_FILE
 
 FEW_PATIENTS = 10
 """Among fewer, a chance agreement of all patients would pass a bootstrap test too often."""
@@ -149,9 +150,7 @@ def _differences(run: Run, first: Run) -> dict[str, Difference]:
     tested = tuple(f'{name}/' for name, x in settings.items() if x['patients'] >= FEW_PATIENTS)
     found = {}
     for key in run.samples.keys() & first.samples.keys():
-        # Resamples come in a fixed order, so the shorter run's are the first of the longer's.
-        count = min(len(run.samples[key]), len(first.samples[key]))
-        gaps = run.samples[key][:count] - first.samples[key][:count]
+        gaps = run.samples[key] - first.samples[key]
         value, span, p = estimate(gaps), interval(gaps), p_value(gaps)
         if key.startswith(tested) and value is not None and span and p:
             found[key] = Difference(value, span, p)

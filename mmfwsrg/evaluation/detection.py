@@ -8,8 +8,9 @@ import numpy as np
 from pycocotools import mask
 from pycocotools.cocoeval import Params
 
-from mmfwsrg.evaluation.bootstrap import ratio
 from mmfwsrg.structures import Box, Case, CaseReport, Frame, Lesion
+
+from .bootstrap import ratio
 
 HIT_IOU = 0.5
 COCO_IOUS: np.ndarray = Params('bbox').iouThrs
@@ -28,12 +29,12 @@ def iou(
     return mask.iou(first, second, [int(crowd)] * len(others))
 
 
-def annotated_frames(case: Case, report: CaseReport) -> Iterator[tuple[Frame, list[Lesion]]]:
+def annotated_frames(case: Case, lesions: Sequence[Lesion]) -> Iterator[tuple[Frame, list[Lesion]]]:
     """Each frame whose truth is known, with its detections, best first."""
-    lesions = defaultdict(list)
-    for lesion in sorted(report.lesions, key=lambda lesion: -lesion.score):
-        lesions[lesion.frame].append(lesion)
-    return ((frame, lesions[frame.name]) for frame in case.frames if frame.annotated)
+    by_frame = defaultdict(list)
+    for lesion in sorted(lesions, key=lambda lesion: -lesion.score):
+        by_frame[lesion.frame].append(lesion)
+    return ((frame, by_frame[frame.name]) for frame in case.frames if frame.annotated)
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def match(
     rows: list[tuple[float, int, int]] = []
     verdicts = [np.zeros((2, 0, len(thresholds)), dtype=bool)]
     for index, (case, report) in enumerate(zip(cases, reports, strict=True)):
-        for frame, lesions in annotated_frames(case, report):
+        for frame, lesions in annotated_frames(case, report.lesions):
             found = [lesion for lesion in lesions if lesion.disease in labels]
             rows += [(-lesion.score, index, labels[lesion.disease]) for lesion in found]
             verdicts.append(_judge(frame, found, labels, np.asarray(thresholds)))

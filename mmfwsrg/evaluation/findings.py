@@ -4,9 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
-from mmfwsrg.evaluation.bootstrap import Samples, ratio
-from mmfwsrg.evaluation.detection import HIT_IOU, iou
 from mmfwsrg.structures import Case, CaseReport, Lesion
+
+from .bootstrap import Samples, ratio
+from .detection import HIT_IOU, iou
 
 Reader = Callable[[str], set[str]]
 """Gives the diseases that a text asserts."""

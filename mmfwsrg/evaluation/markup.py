@@ -6,8 +6,8 @@ import io
 import re
 from collections.abc import Sequence
 
-from mmfwsrg.evaluation.comparison import Comparison
-from mmfwsrg.evaluation.tables import Cell, Table, legend, tables
+from .comparison import Comparison
+from .tables import Cell, Table, legend, tables
 
 # An underscore between two letters or digits is plain text in Markdown.
 _MARKDOWN_SIGNS = re.compile(r'[\\`*|~$]|(?<=\])[(\[]|(?<![^\W_])_|_(?![^\W_])')

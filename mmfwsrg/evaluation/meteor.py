@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 from pycocoevalcap.meteor import meteor as upstream
 
-from mmfwsrg.evaluation.bootstrap import ratio
-from mmfwsrg.evaluation.overlap import Pair
+from .bootstrap import ratio
+from .overlap import Pair
 
 JAR = Path(upstream.__file__).with_name(upstream.METEOR_JAR)
 _JAVA_OPTIONS = '-XX:+UseSerialGC -Duser.language=en -Duser.country=US -Dfile.encoding=UTF-8'

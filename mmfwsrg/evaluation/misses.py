@@ -4,9 +4,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mmfwsrg.evaluation.bootstrap import Samples, ratio
-from mmfwsrg.evaluation.detection import HIT_IOU, annotated_frames, iou
 from mmfwsrg.structures import Case, CaseReport
+
+from .bootstrap import Samples, ratio
+from .detection import HIT_IOU, annotated_frames, iou
 
 FATES = FOUND, NO_PROPOSAL, BACKGROUND, AS_SEEN, AS_OTHER_NOVEL = (
     'novel_found',
@@ -36,9 +37,8 @@ def novel_fates(
 def _fates(
     case: Case, report: CaseReport, proposals: Mapping[str, np.ndarray], novel: Collection[str]
 ) -> Iterator[str]:
-    for frame, lesions in annotated_frames(case, report):
+    for frame, kept in annotated_frames(case, report.counted):
         truth = [box for box in frame.boxes if box.disease in novel and not box.ignore]
-        kept = [lesion for lesion in lesions if lesion.score >= (report.threshold or 0)]
         boxes = [box.bbox for box in truth]
         detected = iou([lesion.bbox for lesion in kept], boxes) >= HIT_IOU
         proposed = iou(proposals.get(frame.name, ()), boxes).max(0, initial=0) >= HIT_IOU

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from mmfwsrg.evaluation.overlap import Tokens
-from mmfwsrg.evaluation.setting import Predicted
+from .overlap import Tokens
+from .scorer import Predicted
 
 FEW_CASES = 10
 NO_CASES = {

@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from mmfwsrg.evaluation.bootstrap import Samples, ratio
+from .bootstrap import Samples, ratio
 
 Tokens = tuple[str, ...]
 Pair = tuple[Tokens, Tokens]

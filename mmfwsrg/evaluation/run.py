@@ -1,59 +1,14 @@
 """Scores a tested run: three settings, averaged over support draws, beside three controls."""
 
-import hashlib
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
+from mmfwsrg.structures import Disease
 
-from mmfwsrg.evaluation import notes
-from mmfwsrg.evaluation.bootstrap import Resampler, Samples, mean_of_defined, mean_over_draws
-from mmfwsrg.evaluation.findings import OUTCOMES, disease_f1, disease_outcomes
-from mmfwsrg.evaluation.meteor import Meteor
-from mmfwsrg.evaluation.misses import FATES, novel_fates
-from mmfwsrg.evaluation.overlap import Pair, constant_cider
-from mmfwsrg.evaluation.scores import Scores
-from mmfwsrg.evaluation.setting import (
-    KEYS,
-    TEXT_KEYS,
-    Labels,
-    Predicted,
-    Scorer,
-    map_50,
-    score_setting,
-)
-from mmfwsrg.structures import Case, Disease
-
-__all__ = ['DrawOutcome', 'Predicted', 'Scores', 'score_run', 'score_setting']
-
-MODEL, CONSTANT, NAME_ALL, REFERENCE = 'model', 'constant_report', 'name_all', 'reference_report'
-_BEFORE = 'seen_bbox_mAP_50_before'
-_F1_BY_KIND = ('novel_disease_F1', 'seen_disease_F1')
-_KEYS = {
-    MODEL: KEYS,
-    CONSTANT: (*TEXT_KEYS, 'disease_F1'),
-    NAME_ALL: ('disease_F1',),
-    REFERENCE: ('disease_F1',),
-}
-_MIX_KEYS = {
-    MODEL: ('novel_bbox_mAP_50', 'seen_bbox_mAP_50', _BEFORE, *_F1_BY_KIND, 'novel_CIDEr', *FATES),
-    CONSTANT: (*_F1_BY_KIND, 'novel_CIDEr'),
-    NAME_ALL: _F1_BY_KIND,
-    REFERENCE: _F1_BY_KIND,
-}
-
-
-@dataclass(frozen=True)
-class DrawOutcome:
-    taught: Sequence[str]
-    novel: Predicted
-    mix: Predicted
-    mix_before: Predicted
-    """The mix cases under the model as it was before adaptation."""
-    proposals: Mapping[str, np.ndarray] | None = None
-    """For each frame name of the mix cases, its (R, 4) proposals in original pixels."""
+from .meteor import Meteor
+from .overlap import constant_cider
+from .scorer import Labels, Predicted, Scorer
+from .scores import Scores
+from .setting import DrawOutcome, Setting
 
 
 def score_run(
@@ -65,28 +20,26 @@ def score_run(
     seen: Predicted,
     draws: Sequence[DrawOutcome],
     prefix: str = '',
-    resamples: int = 1000,
-    meteor: bool = True,
 ) -> Scores:
     """`diseases` are all that the dataset has. With a prefix, mix is also given as PREFIX + KEY."""
     scorer = Scorer(diseases)
     constant = _constant_report(train_reports, scorer)
     both = Labels([*seen_names, *novel_names], novel_names)
     settings = [
-        _Setting(name, predictions, labels, scorer, constant, resamples)
+        Setting(name, predictions, labels, scorer, constant)
         for name, predictions, labels in (
             ('seen', [seen], Labels(seen_names)),
             ('novel', [draw.novel for draw in draws], Labels(novel_names)),
             ('mix', [draw.mix for draw in draws], both),
         )
     ]
-    with Meteor([pair for x in settings for pair in x.pairs()] if meteor else []) as aligner:
+    with Meteor([pair for x in settings for pair in x.pairs()]) as meteor:
         for setting in settings:
             setting.score()
         settings[-1].score_adaptation([draw for draw in draws if draw.mix.cases])
         for setting in settings:
-            setting.score_meteor(aligner)
-    scores = Scores(notes=aligner.notes if meteor else ['METEOR is null: it was switched off.'])
+            setting.score_meteor(meteor)
+    scores = Scores(notes=meteor.notes)
     for setting in settings:
         setting.add_values(scores, f'{prefix}{setting.name}/')
         setting.describe(scores, f'{prefix}{setting.name}')
@@ -101,129 +54,3 @@ def _constant_report(reports: Sequence[str], scorer: Scorer) -> str:
     # Sorted, so that a tie does not depend on the order of the cases.
     ordered = sorted(reports) or ['']
     return ordered[constant_cider([scorer.tokens(report) for report in ordered]).argmax()]
-
-
-class _Setting:
-    """Collects the scores of the model and the controls, for the draws that have cases."""
-
-    def __init__(
-        self,
-        name: str,
-        draws: Sequence[Predicted],
-        labels: Labels,
-        scorer: Scorer,
-        constant: str,
-        resamples: int,
-    ) -> None:
-        self.name, self.labels, self.scorer, self.constant = name, labels, scorer, constant
-        self.resamples = resamples
-        self.draws = [draw for draw in draws if draw.cases]
-        self.patients = {case.patient for draw in self.draws for case in draw.cases}
-        resampler = Resampler(self.patients, resamples)
-        self.weights = [resampler.weights(x.patient for x in draw.cases) for draw in self.draws]
-        self.samples: list[dict[str, Samples]] = []
-
-    def pairs(self) -> Iterator[Pair]:
-        for draw in self.draws:
-            for texts in self._texts(draw).values():
-                yield from self.scorer.pairs(draw.cases, texts)
-
-    def score(self) -> None:
-        scorer, labels = self.scorer, self.labels
-        for draw, weights in zip(self.draws, self.weights):
-            cases = draw.cases
-            stated = [scorer.read(case.report) for case in cases]
-            self.samples.append(
-                {
-                    MODEL: scorer.everything(draw, labels, weights),
-                    CONSTANT: scorer.texts(cases, self._texts(draw)[CONSTANT], labels, weights),
-                    NAME_ALL: scorer.claims(cases, [labels.names] * len(cases), labels, weights),
-                    REFERENCE: scorer.claims(cases, stated, labels, weights),
-                }
-            )
-
-    def score_adaptation(self, outcomes: Sequence[DrawOutcome]) -> None:
-        novel = self.labels.novel or ()
-        seen = Labels([name for name in self.labels.names if name not in novel])
-        for outcome, weights, samples in zip(outcomes, self.weights, self.samples):
-            mix, before = outcome.mix, outcome.mix_before
-            if [case.id for case in before.cases] != [case.id for case in mix.cases]:
-                raise ValueError('mix_before must hold the mix cases, in the same order.')
-            samples[MODEL][_BEFORE] = map_50(before, seen.indices, weights)
-            if outcome.proposals is not None and mix.has_detector:
-                fates = novel_fates(mix.cases, mix.reports, outcome.proposals, novel, weights)
-                samples[MODEL] |= fates
-
-    def score_meteor(self, meteor: Meteor) -> None:
-        for draw, weights, samples in zip(self.draws, self.weights, self.samples):
-            for system, texts in self._texts(draw).items():
-                pairs = self.scorer.pairs(draw.cases, texts)
-                samples[system]['METEOR'] = meteor.score(pairs, weights)
-
-    def add_values(self, scores: Scores, prefix: str) -> None:
-        for system in _KEYS:
-            target = scores.samples if system == MODEL else scores.controls.setdefault(system, {})
-            target |= {prefix + key: values for key, values in self._means(system).items()}
-        scores.counts[f'{prefix}cases'] = _mean_count([len(x.cases) for x in self.draws]) or 0
-        distinct = [len(set(draw.texts)) for draw in self.draws]
-        scores.counts[f'{prefix}distinct_reports'] = _mean_count(distinct)
-
-    def describe(self, scores: Scores, name: str) -> None:
-        scores.settings[name] = {
-            'patients': len(self.patients),
-            'draws': len(self.draws),
-            'resamples': self.resamples,
-            'digest': _digest([draw.cases for draw in self.draws], self.labels.names),
-        }
-        if not self.draws:
-            scores.notes.append(f'{name}: All scores are null: {notes.NO_CASES[self.name]}.')
-            return
-        scores.per_class[name] = self._per_class()
-        references = [[self.scorer.tokens(x.report) for x in draw.cases] for draw in self.draws]
-        found = [
-            *(note for texts in references for note in notes.reference_notes(texts)),
-            *notes.null_notes(self._means(MODEL), self.draws[0]),
-            *notes.label_notes(self.labels.names, self.draws),
-        ]
-        scores.notes += [*notes.model_notes(self.draws[0]), *(f'{name}: {x}' for x in found)]
-
-    def _texts(self, draw: Predicted) -> dict[str, list[str]]:
-        return {MODEL: draw.texts, CONSTANT: [self.constant] * len(draw.cases)}
-
-    def _means(self, system: str) -> Samples:
-        keys = (*_KEYS[system], *(_MIX_KEYS[system] if self.name == 'mix' else ()))
-        nulls = dict.fromkeys(keys, np.full(1 + self.resamples, np.nan))
-        return mean_over_draws([nulls | samples[system] for samples in self.samples] or [nulls])
-
-    def _per_class(self) -> dict[str, dict[str, Any]]:
-        names, read, tables = self.labels.names, self.scorer.read, []
-        for draw in self.draws:
-            outcomes = disease_outcomes(draw.cases, [read(x) for x in draw.texts], names, read)
-            right, false, missed = outcomes.sum(1)
-            f1 = disease_f1(outcomes, np.ones(len(draw.cases)))
-            tables.append(np.stack([f1, right + missed, right, false, missed], axis=1))
-        return {
-            name: {
-                key: None if np.isnan(value) else float(value)
-                for key, value in zip(('disease_F1', 'cases', *OUTCOMES), row)
-            }
-            for name, row in zip(names, mean_of_defined(tables))
-        }
-
-
-def _mean_count(counts: Sequence[int]) -> float | None:
-    if not counts:
-        return None
-    mean = sum(counts) / len(counts)
-    return int(mean) if mean.is_integer() else mean
-
-
-def _digest(draws: Sequence[Sequence[Case]], labels: Sequence[str]) -> str:
-    """Equal for two runs if each draw has the same cases, patients, references and true boxes."""
-
-    def facts(case: Case) -> str:
-        frames = [(x.annotated, sorted(map(repr, x.boxes))) for x in case.frames]
-        return json.dumps([case.id, case.patient, case.report, frames])
-
-    content = [sorted(labels), [sorted(map(facts, cases)) for cases in draws]]
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mmfwsrg.evaluation.bootstrap import Samples, estimate, interval
 from mmfwsrg.files import atomic_write
+
+from .bootstrap import Samples, estimate, interval
 
 FORMAT = 1
 SAMPLES_FILE = 'resamples.npz'

@@ -1,132 +1,178 @@
-"""Scores one set of predictions."""
+"""One setting over all its draws, beside the controls."""
 
-from collections.abc import Collection, Sequence
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from typing import Any
 
 import numpy as np
 
-from mmfwsrg.evaluation.bootstrap import Samples, estimate, mean_of_defined
-from mmfwsrg.evaluation.detection import COCO_IOUS, match
-from mmfwsrg.evaluation.findings import disease_f1, disease_outcomes, grounding
-from mmfwsrg.evaluation.overlap import Pair, cider, overlap_scores
-from mmfwsrg.structures import Case, CaseReport, Disease
-from mmfwsrg.text.mentions import MentionMatcher
-from mmfwsrg.text.tokenizer import scored_tokens
+from mmfwsrg.structures import Case
 
-TEXT_KEYS = ('BLEU_1', 'BLEU_2', 'BLEU_3', 'BLEU_4', 'METEOR', 'ROUGE_L', 'CIDEr')
-BOX_KEYS = ('bbox_mAP', 'bbox_mAP_50', 'lesion_AP_50')
-KEYS = (*TEXT_KEYS, *BOX_KEYS, 'disease_F1', 'grounding_precision', 'grounding_recall')
+from . import notes
+from .bootstrap import RESAMPLES, Resampler, Samples, mean_of_defined, mean_over_draws
+from .findings import OUTCOMES, disease_f1, disease_outcomes
+from .meteor import Meteor
+from .misses import FATES, novel_fates
+from .overlap import Pair
+from .scorer import (
+    KEYS,
+    TEXT_KEYS,
+    Labels,
+    Predicted,
+    Scorer,
+    map_50,
+)
+from .scores import Scores
+
+MODEL, CONSTANT, NAME_ALL, REFERENCE = 'model', 'constant_report', 'name_all', 'reference_report'
+_BEFORE = 'seen_bbox_mAP_50_before'
+_F1_BY_KIND = ('novel_disease_F1', 'seen_disease_F1')
+_KEYS = {
+    MODEL: KEYS,
+    CONSTANT: (*TEXT_KEYS, 'disease_F1'),
+    NAME_ALL: ('disease_F1',),
+    REFERENCE: ('disease_F1',),
+}
+_MIX_KEYS = {
+    MODEL: ('novel_bbox_mAP_50', 'seen_bbox_mAP_50', _BEFORE, *_F1_BY_KIND, 'novel_CIDEr', *FATES),
+    CONSTANT: (*_F1_BY_KIND, 'novel_CIDEr'),
+    NAME_ALL: _F1_BY_KIND,
+    REFERENCE: _F1_BY_KIND,
+}
 
 
 @dataclass(frozen=True)
-class Predicted:
-    """Parallel sequences. The true boxes and the references come from the cases."""
-
-    cases: Sequence[Case]
-    reports: Sequence[CaseReport]
-
-    def __post_init__(self) -> None:
-        if [case.id for case in self.cases] != [report.case for report in self.reports]:
-            raise ValueError('The reports must be those of the cases, in the same order.')
-
-    @property
-    def texts(self) -> list[str]:
-        return [report.report for report in self.reports]
-
-    @property
-    def has_detector(self) -> bool:
-        return all(report.threshold is not None for report in self.reports)
+class DrawOutcome:
+    taught: Sequence[str]
+    novel: Predicted
+    mix: Predicted
+    mix_before: Predicted
+    """The mix cases under the model as it was before adaptation."""
+    proposals: Mapping[str, np.ndarray] | None = None
+    """For each frame name of the mix cases, its (R, 4) proposals in original pixels."""
 
 
-@dataclass(frozen=True)
-class Labels:
-    """A setting's diseases. With `novel`, some scores are also given for each kind."""
+class Setting:
+    """Collects the scores of the model and the controls, for the draws that have cases."""
 
-    names: Sequence[str]
-    novel: Collection[str] | None = None
+    def __init__(
+        self,
+        name: str,
+        draws: Sequence[Predicted],
+        labels: Labels,
+        scorer: Scorer,
+        constant: str,
+    ) -> None:
+        self.name, self.labels, self.scorer, self.constant = name, labels, scorer, constant
+        self.draws = [draw for draw in draws if draw.cases]
+        self.patients = {case.patient for draw in self.draws for case in draw.cases}
+        resampler = Resampler(self.patients)
+        self.weights = [resampler.weights(x.patient for x in draw.cases) for draw in self.draws]
+        self.samples: list[dict[str, Samples]] = []
 
-    def averages(self, key: str, by_label: np.ndarray) -> Samples:
-        """Means of (S, C) over the labels that have a value."""
-        averages = {key: mean_of_defined(by_label, axis=1)}
-        if self.novel is not None:
-            is_novel = np.array([name in self.novel for name in self.names], dtype=bool)
-            averages[f'novel_{key}'] = mean_of_defined(by_label[:, is_novel], axis=1)
-            averages[f'seen_{key}'] = mean_of_defined(by_label[:, ~is_novel], axis=1)
-        return averages
+    def pairs(self) -> Iterator[Pair]:
+        for draw in self.draws:
+            for texts in self._texts(draw).values():
+                yield from self.scorer.pairs(draw.cases, texts)
 
-    @property
-    def indices(self) -> dict[str, int]:
-        return {name: index for index, name in enumerate(self.names)}
+    def score(self) -> None:
+        scorer, labels = self.scorer, self.labels
+        for draw, weights in zip(self.draws, self.weights):
+            cases = draw.cases
+            stated = [scorer.read(case.report) for case in cases]
+            self.samples.append(
+                {
+                    MODEL: scorer.everything(draw, labels, weights),
+                    CONSTANT: scorer.texts(cases, self._texts(draw)[CONSTANT], labels, weights),
+                    NAME_ALL: scorer.claims(cases, [labels.names] * len(cases), labels, weights),
+                    REFERENCE: scorer.claims(cases, stated, labels, weights),
+                }
+            )
 
+    def score_adaptation(self, outcomes: Sequence[DrawOutcome]) -> None:
+        novel = self.labels.novel or ()
+        seen = Labels([name for name in self.labels.names if name not in novel])
+        for outcome, weights, samples in zip(outcomes, self.weights, self.samples):
+            mix, before = outcome.mix, outcome.mix_before
+            if [case.id for case in before.cases] != [case.id for case in mix.cases]:
+                raise ValueError('mix_before must hold the mix cases, in the same order.')
+            samples[MODEL][_BEFORE] = map_50(before, seen.indices, weights)
+            if outcome.proposals is not None and mix.has_detector:
+                fates = novel_fates(mix.cases, mix.reports, outcome.proposals, novel, weights)
+                samples[MODEL] |= fates
 
-class Scorer:
-    """Every score but METEOR. Each distinct text is read once, however often it recurs."""
+    def score_meteor(self, meteor: Meteor) -> None:
+        for draw, weights, samples in zip(self.draws, self.weights, self.samples):
+            for system, texts in self._texts(draw).items():
+                pairs = self.scorer.pairs(draw.cases, texts)
+                samples[system]['METEOR'] = meteor.score(pairs, weights)
 
-    def __init__(self, diseases: Sequence[Disease]) -> None:
-        self.read = cache(MentionMatcher(diseases).asserted)
-        self.tokens = cache(lambda text: tuple(scored_tokens(text)))
+    def add_values(self, scores: Scores, prefix: str) -> None:
+        for system in _KEYS:
+            target = scores.samples if system == MODEL else scores.controls.setdefault(system, {})
+            target |= {prefix + key: values for key, values in self._means(system).items()}
+        scores.counts[f'{prefix}cases'] = _mean_count([len(x.cases) for x in self.draws]) or 0
+        distinct = [len(set(draw.texts)) for draw in self.draws]
+        scores.counts[f'{prefix}distinct_reports'] = _mean_count(distinct)
 
-    def pairs(self, cases: Sequence[Case], texts: Sequence[str]) -> list[Pair]:
-        return [(self.tokens(text), self.tokens(case.report)) for case, text in zip(cases, texts)]
+    def describe(self, scores: Scores, name: str) -> None:
+        scores.settings[name] = {
+            'patients': len(self.patients),
+            'draws': len(self.draws),
+            'resamples': RESAMPLES,
+            'digest': _digest([draw.cases for draw in self.draws], self.labels.names),
+        }
+        if not self.draws:
+            scores.notes.append(f'{name}: All scores are null: {notes.NO_CASES[self.name]}.')
+            return
+        scores.per_class[name] = self._per_class()
+        references = [[self.scorer.tokens(x.report) for x in draw.cases] for draw in self.draws]
+        found = [
+            *(note for texts in references for note in notes.reference_notes(texts)),
+            *notes.null_notes(self._means(MODEL), self.draws[0]),
+            *notes.label_notes(self.labels.names, self.draws),
+        ]
+        scores.notes += [*notes.model_notes(self.draws[0]), *(f'{name}: {x}' for x in found)]
 
-    def everything(self, predicted: Predicted, labels: Labels, weights: np.ndarray) -> Samples:
+    def _texts(self, draw: Predicted) -> dict[str, list[str]]:
+        return {MODEL: draw.texts, CONSTANT: [self.constant] * len(draw.cases)}
+
+    def _means(self, system: str) -> Samples:
+        keys = (*_KEYS[system], *(_MIX_KEYS[system] if self.name == 'mix' else ()))
+        nulls = dict.fromkeys(keys, np.full(1 + RESAMPLES, np.nan))
+        return mean_over_draws([nulls | samples[system] for samples in self.samples] or [nulls])
+
+    def _per_class(self) -> dict[str, dict[str, Any]]:
+        names, read, tables = self.labels.names, self.scorer.read, []
+        for draw in self.draws:
+            outcomes = disease_outcomes(draw.cases, [read(x) for x in draw.texts], names, read)
+            right, false, missed = outcomes.sum(1)
+            f1 = disease_f1(outcomes, np.ones(len(draw.cases)))
+            tables.append(np.stack([f1, right + missed, right, false, missed], axis=1))
         return {
-            **self.texts(predicted.cases, predicted.texts, labels, weights),
-            **boxes(predicted, labels, weights),
-            **grounding(predicted.cases, predicted.reports, labels.names, self.read, weights),
+            name: {
+                key: None if np.isnan(value) else float(value)
+                for key, value in zip(('disease_F1', 'cases', *OUTCOMES), row)
+            }
+            for name, row in zip(names, mean_of_defined(tables))
         }
 
-    def texts(
-        self, cases: Sequence[Case], texts: Sequence[str], labels: Labels, weights: np.ndarray
-    ) -> Samples:
-        pairs = self.pairs(cases, texts)
-        scores = overlap_scores(pairs, weights)
-        if labels.novel is not None:
-            chosen = [i for i, case in enumerate(cases) if case.diseases & set(labels.novel)]
-            scores['novel_CIDEr'] = cider([pairs[i] for i in chosen], weights[:, chosen])
-        return scores | self.claims(cases, [self.read(text) for text in texts], labels, weights)
 
-    def claims(
-        self,
-        cases: Sequence[Case],
-        claims: Sequence[Collection[str]],
-        labels: Labels,
-        weights: np.ndarray,
-    ) -> Samples:
-        outcomes = disease_outcomes(cases, claims, labels.names, self.read)
-        return labels.averages('disease_F1', disease_f1(outcomes, weights))
+def _mean_count(counts: Sequence[int]) -> float | None:
+    if not counts:
+        return None
+    mean = sum(counts) / len(counts)
+    return int(mean) if mean.is_integer() else mean
 
 
-def boxes(predicted: Predicted, labels: Labels, weights: np.ndarray) -> Samples:
-    cases, reports = predicted.cases, predicted.reports
-    by_label = match(cases, reports, labels.indices, COCO_IOUS).average_precision(weights)
-    scores = {
-        'bbox_mAP': mean_of_defined(by_label.mean(0), axis=1),
-        **labels.averages('bbox_mAP_50', by_label[0]),
-        'lesion_AP_50': map_50(predicted, dict.fromkeys(labels.names, 0), weights),
-    }
-    return {key: np.where(predicted.has_detector, value, np.nan) for key, value in scores.items()}
+def _digest(draws: Sequence[Sequence[Case]], labels: Sequence[str]) -> str:
+    """Equal for two runs if each draw has the same cases, patients, references and true boxes."""
 
+    def facts(case: Case) -> str:
+        frames = [(x.annotated, sorted(map(repr, x.boxes))) for x in case.frames]
+        return json.dumps([case.id, case.patient, case.report, frames])
 
-def map_50(predicted: Predicted, labels: dict[str, int], weights: np.ndarray) -> np.ndarray:
-    by_label = match(predicted.cases, predicted.reports, labels).average_precision(weights)[0]
-    return np.where(predicted.has_detector, mean_of_defined(by_label, axis=1), np.nan)
-
-
-def score_setting(
-    predicted: Predicted,
-    diseases: Sequence[Disease],
-    labels: Sequence[str],
-    novel: Collection[str] | None = None,
-) -> dict[str, float | None]:
-    """A setting's scores under bare keys, without METEOR, intervals or controls.
-
-    `novel` names those of `labels` that are novel, and adds the mix setting's scores by kind.
-    """
-    counts = {'cases': len(predicted.cases), 'distinct_reports': len(set(predicted.texts))}
-    if not predicted.cases:
-        return {**{key: None for key in KEYS if key != 'METEOR'}, **counts}
-    weights = np.ones((1, len(predicted.cases)))
-    samples = Scorer(diseases).everything(predicted, Labels(labels, novel), weights)
-    return {**{key: estimate(value) for key, value in samples.items()}, **counts}
+    content = [sorted(labels), [sorted(map(facts, cases)) for cases in draws]]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]

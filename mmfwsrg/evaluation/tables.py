@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from mmfwsrg.evaluation.bootstrap import LEVEL
-from mmfwsrg.evaluation.comparison import FEW_PATIENTS, Comparison, Row, Run
+from .bootstrap import LEVEL
+from .comparison import FEW_PATIENTS, Comparison, Row, Run
 
 SIGNIFICANCE = 1 - LEVEL / 100
 HEADLINES = {'disease_F1': 'Disease F1', 'CIDEr': 'CIDEr', 'bbox_mAP_50': 'AP50'}

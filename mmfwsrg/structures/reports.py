@@ -37,8 +37,13 @@ class CaseReport:
         return ' '.join(sentence.text for sentence in self.sentences)
 
     @property
+    def counted(self) -> list[Lesion]:
+        """The lesions that the text rests on, best first."""
+        return [x for x in self.lesions if x.score >= (self.threshold or 0)]
+
+    @property
     def note(self) -> str | None:
-        if self.threshold is None or any(x.score >= self.threshold for x in self.lesions):
+        if self.threshold is None or self.counted:
             return None
         return (
             'No lesion was detected among the diseases that this model knows. '

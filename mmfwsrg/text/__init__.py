@@ -1,0 +1,1 @@
+"""Reports and disease names as tokens, mentions and vectors."""

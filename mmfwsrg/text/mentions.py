@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mmfwsrg.structures import Disease
-from mmfwsrg.text.negation import NAME, negated
-from mmfwsrg.text.plurals import forms, inflect, is_countable, is_plural
-from mmfwsrg.text.tokenizer import tokenize
 
-__all__ = ['Mention', 'MentionMatcher', 'inflect', 'is_countable', 'is_plural']
+from .negation import NAME, negated
+from .plurals import forms, is_plural
+from .tokenizer import tokenize
 
 _INNER_JOINER = re.compile(r'(?<=[^\W\d])[-_](?=\w)|(?<=\w)[-_](?=[^\W\d])')
 _BRACKETED_TAIL = re.compile(r'\s*\([^()]*\)$')

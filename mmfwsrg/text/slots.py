@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from mmfwsrg.structures import Lesion, Sentence
-from mmfwsrg.text.mentions import Mention, MentionMatcher
-from mmfwsrg.text.plurals import inflect, is_countable, is_plural
-from mmfwsrg.text.tokenizer import STOPS, detokenize, spelled_tokens, split_sentences
+
+from .mentions import Mention, MentionMatcher
+from .plurals import inflect, is_countable, is_plural
+from .tokenizer import STOPS, detokenize, spelled_tokens, split_sentences
 
 
 class Slot(IntEnum):

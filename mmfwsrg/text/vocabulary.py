@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Self
 
-from mmfwsrg.text.tokenizer import STOPS, spelled_tokens
+from .tokenizer import STOPS, spelled_tokens
 
 _SPECIALS = ('<pad>', '<bos>', '<eos>', '<unk>')
 _BEFORE_A_CAPITAL = STOPS | frozenset(':)-•*"')
@@ -22,7 +22,7 @@ class Vocabulary:
         self._ids = {word.lower(): id_ for id_, word in enumerate(words, len(_SPECIALS))}
 
     @classmethod
-    def from_reports(cls, reports: Iterable[str], min_count: int = 1) -> Self:
+    def from_reports(cls, reports: Iterable[str]) -> Self:
         """Commonest first; the order of the reports does not matter."""
         counts: Counter[str] = Counter()
         opening: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -38,8 +38,8 @@ class Vocabulary:
                     inside[token][word] += 1
         # A mid-sentence "A" is a label: its capital must not spread to the article.
         inside['a'] = Counter('a')
-        kept = [token for token in _commonest_first(counts) if counts[token] >= min_count]
-        return cls([_commonest_first(inside[token] or opening[token])[0] for token in kept])
+        spellings = (inside[token] or opening[token] for token in _commonest_first(counts))
+        return cls([_commonest_first(counted)[0] for counted in spellings])
 
     def __len__(self) -> int:
         return len(self._spellings)

@@ -10,7 +10,7 @@ from pathlib import Path
 from mmfwsrg.files import write_json
 from mmfwsrg.structures import Case, CaseReport
 
-from .pages import FrameReader, IndexEntry, write_index, write_page
+from .pages import IndexEntry, write_index, write_page
 
 
 def _folded(name: str) -> str:
@@ -20,7 +20,6 @@ def _folded(name: str) -> str:
 @dataclass
 class Gallery:
     folder: Path
-    read: FrameReader
     taught: Mapping[str, int]
     show_truth: bool = False
     entries: list[IndexEntry] = field(default_factory=list)
@@ -37,7 +36,7 @@ class Gallery:
     def add(self, case: Case, report: CaseReport) -> None:
         name = self.claim(case.id)
         page = self.folder / f'{name}.html'
-        write_page(page, case, report, self.read, self.taught, self.show_truth)
+        write_page(page, case, report, self.taught, self.show_truth)
         write_json(self.folder / f'{name}.json', report.to_json())
         self.entries.append(IndexEntry(page.name, report))
 

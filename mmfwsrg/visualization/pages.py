@@ -15,10 +15,11 @@ from urllib.parse import quote
 import jinja2
 from PIL import ImageOps
 
+from mmfwsrg.datasets.images import read_frame
 from mmfwsrg.files import atomic_write
 from mmfwsrg.structures import Box, Case, CaseReport, Frame
 
-from .findings import FrameReader, best_frame, best_of_each_disease, counted_lesions
+from .findings import best_frame, best_of_each_disease
 from .overlays import READABLE_SIDE, disease_colour
 
 LARGEST_SIDE = 1280
@@ -39,7 +40,6 @@ def write_page(
     path: Path,
     case: Case,
     report: CaseReport,
-    read: FrameReader,
     taught: Mapping[str, int],
     show_truth: bool = False,
 ) -> None:
@@ -59,7 +59,7 @@ def write_page(
         show_truth=show_truth,
         colours=_colours(diseases),
         sentences=zip(report.sentences, linked),
-        pictures=_embed_frames(case, report, read),
+        pictures=_embed_frames(case, report),
         data=_script_data(case, report, diseases, show_truth),
     )
 
@@ -67,7 +67,7 @@ def write_page(
 def write_index(path: Path, entries: Sequence[IndexEntry], failures: Mapping[str, str]) -> None:
     """`failures` gives the reason for each case that has no page."""
     rows = [
-        (quote(os.fsencode(x.page)), x.report, best_of_each_disease(counted_lesions(x.report)))
+        (quote(os.fsencode(x.page)), x.report, best_of_each_disease(x.report.counted))
         for x in entries
     ]
     colours = _colours(sorted({lesion.disease for *_, found in rows for lesion in found}))
@@ -122,8 +122,8 @@ def _percentages(box: Box, frame: Frame) -> list[float]:
     return [round(100 * x / side, 2) for x, side in zip(box, (frame.width, frame.height) * 2)]
 
 
-def _embed_frames(case: Case, report: CaseReport, read: FrameReader) -> list[str]:
-    large = {lesion.frame for lesion in best_of_each_disease(counted_lesions(report))}
+def _embed_frames(case: Case, report: CaseReport) -> list[str]:
+    large = {lesion.frame for lesion in best_of_each_disease(report.counted)}
     large.add(best_frame(case, report).name)
     share = min(LARGEST_SIDE, math.isqrt(PIXELS_PER_PAGE // len(case.frames)))
 
@@ -132,7 +132,7 @@ def _embed_frames(case: Case, report: CaseReport, read: FrameReader) -> list[str
         # A browser's own enlargement of a small frame is blocky.
         side = min(limit, max(frame.width, frame.height, READABLE_SIDE))
         jpeg = io.BytesIO()
-        picture = ImageOps.contain(read(frame, side), (side, side))
+        picture = ImageOps.contain(read_frame(frame, side), (side, side))
         picture.save(jpeg, 'JPEG', quality=82)
         return 'data:image/jpeg;base64,' + base64.b64encode(jpeg.getvalue()).decode()
 

@@ -10,10 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
+from mmfwsrg.datasets.images import read_frame
 from mmfwsrg.files import atomic_write
 from mmfwsrg.structures import Case, CaseReport
 
-from .findings import FrameReader, best_frame, counted_lesions
+from .findings import best_frame
 from .overlays import READABLE_SIDE, draw_boxes
 
 CURVES_PER_ROW = 4
@@ -36,7 +37,7 @@ def plot_curves(records: Sequence[Mapping[str, float]], path: Path) -> None:
     _save(figure, path)
 
 
-def plot_cases(path: Path, examples: Sequence[tuple[Case, CaseReport]], read: FrameReader) -> None:
+def plot_cases(path: Path, examples: Sequence[tuple[Case, CaseReport]]) -> None:
     """One row a case: its best frame with the predicted boxes, and both of its reports."""
     rows = max(1, len(examples))
     figure = Figure(figsize=(9.4, 3.8 * rows))
@@ -44,7 +45,7 @@ def plot_cases(path: Path, examples: Sequence[tuple[Case, CaseReport]], read: Fr
     grid.update(left=0.015, right=0.985, bottom=0.04 / rows, top=1 - 0.04 / rows)
     for row, (case, report) in enumerate(examples):
         picture, text = figure.add_subplot(grid[row, 0]), figure.add_subplot(grid[row, 1])
-        picture.imshow(_boxed_best_frame(case, report, read))
+        picture.imshow(_boxed_best_frame(case, report))
         _write(text, 1, case.id, fontsize=13, fontweight='bold')
         _write_report(text, 0.9, 'Generated', f'{report.report} {report.note or ""}')
         if case.report:
@@ -68,12 +69,12 @@ def _draw_curve(axes: Axes, name: str, records: Sequence[Mapping[str, float]]) -
     axes.spines[['top', 'right']].set_visible(False)
 
 
-def _boxed_best_frame(case: Case, report: CaseReport, read: FrameReader) -> Image.Image:
+def _boxed_best_frame(case: Case, report: CaseReport) -> Image.Image:
     frame = best_frame(case, report)
-    picture = read(frame, READABLE_SIDE)
+    picture = read_frame(frame, READABLE_SIDE)
     k = picture.width / frame.width
     # Worst first, so that the best label lies on top.
-    lesions = [x for x in reversed(counted_lesions(report)) if x.frame == frame.name]
+    lesions = [x for x in reversed(report.counted) if x.frame == frame.name]
     boxes = [(lesion.bbox, lesion.disease) for lesion in lesions]
     scaled = [((k * x1, k * y1, k * x2, k * y2), name) for (x1, y1, x2, y2), name in boxes]
     return draw_boxes(picture, scaled)

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmfwsrg.datasets.folder import load_classes, load_dataset
-from mmfwsrg.datasets.protocol import make_protocol, read_support
+from mmfwsrg.datasets.protocol import make_protocol
+from mmfwsrg.datasets.support import read_support
 from mmfwsrg.errors import UserError
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Disease, Frame, TrueBox
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmfwsrg.evaluation.setting import Labels, Predicted, boxes
+from mmfwsrg.evaluation.scorer import Labels, Predicted, boxes
 from mmfwsrg.structures import Case, CaseReport, Frame, Lesion, TrueBox
 
 NAMES = ['cyst', 'scar', 'nevus']

@@ -10,7 +10,9 @@ import pytest
 
 from mmfwsrg.cli.main import main
 from mmfwsrg.evaluation.misses import FATES
-from mmfwsrg.evaluation.run import DrawOutcome, Predicted, score_run, score_setting
+from mmfwsrg.evaluation.run import score_run
+from mmfwsrg.evaluation.scorer import Predicted, score_setting
+from mmfwsrg.evaluation.setting import DrawOutcome
 from mmfwsrg.files import write_json
 from mmfwsrg.structures import Case, CaseReport, Disease, Frame, Lesion, Sentence, TrueBox
 
@@ -18,6 +20,7 @@ SEEN, NOVEL = ['scar', 'edema'], ['cyst', 'nevus']
 DISEASES = [Disease(name) for name in SEEN + NOVEL]
 HERE, ELSEWHERE = (10.0, 10.0, 30.0, 30.0), (50.0, 50.0, 70.0, 70.0)
 NOTHING = Predicted([], [])
+pytestmark = pytest.mark.usefixtures('no_java')
 
 
 def case(id_, disease, report=None, patient=None):
@@ -43,8 +46,7 @@ def scored(seen, draws, **options):
         train_reports=['There is a scar.', 'There is a scar.', 'Clear.', 'Mild edema here.'],
         seen=seen,
         draws=draws,
-        meteor=False,
-        **{'resamples': 200, **options},
+        **options,
     )
 
 
@@ -165,14 +167,14 @@ def test_compare_tests_runs_against_the_first_and_keeps_names_as_text(tmp_path):
     hostile = r'=cmd()|<script>\input{x}_$'
     runs = [
         saved(tmp_path / 'a', whole_run('scar'), 'weak'),
-        saved(tmp_path / 'b', whole_run('scar', resamples=100), 'twin'),
+        saved(tmp_path / 'b', whole_run('scar'), 'twin'),
         saved(tmp_path / 'c', whole_run(), hostile),
     ]
     rows, markdown, latex = compared(tmp_path, *runs)
     assert float(rows['twin', 'seen/disease_F1']['p']) == 1
     better = rows[f"'{hostile}", 'seen/disease_F1']
     assert float(better['difference']) == pytest.approx(2 / 3)
-    assert float(better['p']) == pytest.approx(2 / 201)
+    assert float(better['p']) == pytest.approx(2 / 1001)
     assert rows['name_all', 'seen/disease_F1']['kind'] == 'control'
     assert 'Patient-level protocol, 12 patients' in markdown
     assert '**1.000**†' in markdown

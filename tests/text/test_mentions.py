@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmfwsrg.structures import Disease
-from mmfwsrg.text.mentions import Mention, MentionMatcher, inflect, is_countable, is_plural
+from mmfwsrg.text.mentions import Mention, MentionMatcher
+from mmfwsrg.text.plurals import inflect, is_countable, is_plural
 from mmfwsrg.text.tokenizer import tokenize
 
 NST = 'carcinoma of no special type'

@@ -71,8 +71,8 @@ def test_a_report_comes_back_through_the_vocabulary():
     assert vocabulary.decode(vocabulary.stops) == ['.']
 
 
-def test_rare_words_are_unknown():
-    vocabulary = Vocabulary.from_reports(['Cyst. Scar.', 'A cyst.'], min_count=2)
+def test_a_word_of_no_training_report_is_unknown():
+    vocabulary = Vocabulary.from_reports(['Cyst.', 'Cyst.'])
     assert len(vocabulary) == 6
     assert vocabulary.encode(['.', 'Cyst', 'scar']) == [4, 5, Vocabulary.UNK]
 

@@ -5,12 +5,6 @@ from mmfwsrg.structures import Case, CaseReport, Frame, Lesion, Sentence, TrueBo
 
 
 @pytest.fixture
-def read():
-    """Reduces frames, as the real reader may, so that boxes must be scaled to follow."""
-    return lambda frame, _: Image.new('RGB', (frame.width // 2, frame.height // 2), 'grey')
-
-
-@pytest.fixture
 def case(tmp_path):
     truth = (TrueBox('true drusen', (100, 100, 200, 200)),)
     frames = (
@@ -18,6 +12,8 @@ def case(tmp_path):
         Frame('2.jpg', tmp_path / '2.jpg', 800, 400, annotated=False),
         Frame('3.jpg', tmp_path / '3.jpg', 300, 600),
     )
+    for frame in frames:
+        Image.new('RGB', (frame.width, frame.height), 'grey').save(frame.path)
     return Case('case 7', frames, 'Words of the reference.')
 
 

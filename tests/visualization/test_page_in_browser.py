@@ -31,9 +31,9 @@ def page(browser):
 
 
 @pytest.fixture
-def show(page, tmp_path, case, report, read):
+def show(page, tmp_path, case, report):
     def show(case=case, report=report, taught=None, show_truth=False):
-        write_page(tmp_path / 'case.html', case, report, read, taught or {}, show_truth)
+        write_page(tmp_path / 'case.html', case, report, taught or {}, show_truth)
         page.goto((tmp_path / 'case.html').as_uri())
         return page
 
@@ -184,11 +184,9 @@ def test_markup_stays_text(show, case):
     assert page.locator('#injected').count() == 0
 
 
-def test_the_index_links_to_oddly_named_pages_and_lists_failures(
-    page, tmp_path, case, report, read
-):
+def test_the_index_links_to_oddly_named_pages_and_lists_failures(page, tmp_path, case, report):
     name = 'javascript:é #1 50%?.html'
-    write_page(tmp_path / name, case, report, read, {})
+    write_page(tmp_path / name, case, report, {})
     entries = [IndexEntry(name, replace(report, case=MARKUP))]
     write_index(tmp_path / 'index.html', entries, {MARKUP: f'{MARKUP} is truncated.'})
     page.goto((tmp_path / 'index.html').as_uri())

@@ -56,27 +56,27 @@ def test_the_best_frame_shows_most_diseases_or_is_the_middle_one(case, report):
     assert best_frame(case, replace(report, threshold=0.99)).name == '2.jpg'
 
 
-def test_a_long_case_reduces_all_frames_but_its_evidence(tmp_path, case, report, read, monkeypatch):
+def test_a_long_case_reduces_all_frames_but_its_evidence(tmp_path, case, report, monkeypatch):
     monkeypatch.setattr(pages, 'PIXELS_PER_PAGE', 3 * 100**2)
     frames = tuple(replace(frame, width=3000, height=1500) for frame in case.frames)
-    pages.write_page(tmp_path / 'a.html', Case('a', frames), report, read, {})
+    for frame in frames:
+        Image.new('RGB', (3000, 1500)).save(frame.path)
+    pages.write_page(tmp_path / 'a.html', Case('a', frames), report, {})
     sizes = [picture.size for picture in embedded(tmp_path / 'a.html')]
     assert sizes == [(1280, 640), (100, 50), (1280, 640)]
 
 
-def test_a_page_holds_no_truth_unless_asked(tmp_path, case, report, read):
-    pages.write_page(tmp_path / 'a.html', case, report, read, {})
+def test_a_page_holds_no_truth_unless_asked(tmp_path, case, report):
+    pages.write_page(tmp_path / 'a.html', case, report, {})
     html = (tmp_path / 'a.html').read_text('utf-8')
     assert 'drusen' not in html and case.report not in html and str(tmp_path) not in html
 
 
 def test_an_unreadable_frame_leaves_the_earlier_page(tmp_path, case, report):
-    def read(frame, _):
-        raise UserError(f'{frame.name} is truncated.')
-
+    case.frames[1].path.write_bytes(case.frames[1].path.read_bytes()[:-200])
     (tmp_path / 'a.html').write_text('earlier')
     with pytest.raises(UserError, match='truncated'):
-        pages.write_page(tmp_path / 'a.html', case, report, read, {})
+        pages.write_page(tmp_path / 'a.html', case, report, {})
     assert (tmp_path / 'a.html').read_text() == 'earlier'
 
 
@@ -100,9 +100,9 @@ def test_each_loss_and_metric_gets_a_panel(tmp_path, records, panels):
         assert picture.width == pytest.approx(442 * panels, abs=1)
 
 
-def test_the_sheet_shows_the_boxes_that_counted(tmp_path, case, report, read):
+def test_the_sheet_shows_the_boxes_that_counted(tmp_path, case, report):
     wordy = replace(report, sentences=(Sentence(r'$\notmath{$ ' * 200),))
-    plot_cases(tmp_path / 'cases.png', [(case, wordy)], read)
+    plot_cases(tmp_path / 'cases.png', [(case, wordy)])
     with Image.open(tmp_path / 'cases.png') as picture:
         shown = [
             pixels_of(picture, disease_colour(x)).any() for x in ('scar', 'leakage', 'fibrosis')

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
-from mmfwsrg.errors import UserError
+from mmfwsrg.errors import UserError, some
 from mmfwsrg.structures import Case, ClassSplit, Dataset
 
 from ..annotations import Entry, as_split, as_text, read_annotations
 from ..folder import case_of, split_classes
-from ..ledger import Ledger, some
+from ..ledger import Ledger
 from ..limits import check_report
 from .frames import DrawnOn, gather_cases
 from .output import check_free, write_dataset

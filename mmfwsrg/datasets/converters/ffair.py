@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mmfwsrg.errors import UserError
+from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
 from mmfwsrg.structures import Case, Dataset, TrueBox
 
 from ..annotations import SPLITS, Entry, as_number, as_text, corners
 from ..folder import case_of
-from ..ledger import Ledger, some
+from ..ledger import Ledger
 from ..limits import check_report
 from .ffair_classes import as_code, group_codes, name_codes
 from .frames import gather_cases

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mmfwsrg.errors import UserError, suggest
+from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json, write_text
 from mmfwsrg.structures import ClassSplit, Disease
 
 from ..annotations import Entry, as_number, as_text
 from ..folder import split_classes
-from ..ledger import Ledger, some
+from ..ledger import Ledger
 from ..support import rank
 from .tables import read_table
 

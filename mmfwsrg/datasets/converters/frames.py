@@ -5,15 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from tqdm import tqdm
-
-from mmfwsrg.errors import UserError
+from mmfwsrg.errors import UserError, some
+from mmfwsrg.progress import progress
 from mmfwsrg.structures import Box, Case, Frame, TrueBox
 
 from ..annotations import Entry, corners, tidy_boxes
 from ..folder import group_entries
-from ..images import Header, Size, frame_order, is_image, page_name, read_header, same_shape
-from ..ledger import Ledger, some
+from ..headers import Header, Size, same_shape
+from ..images import frame_order, is_image, page_name, read_header
+from ..ledger import Ledger
 from ..limits import LimitError, check_frames
 from .sources import SourceFiles
 
@@ -37,7 +37,7 @@ def gather_cases(
         )
     grouped = group_entries(entries, ledger)
     cases = []
-    for id_ in tqdm({**described, **grouped}, 'Reading headers', leave=False, disable=None):
+    for id_ in progress({**described, **grouped}, 'Reading headers'):
         found = list(_with_headers(grouped.get(id_, []), source.root, present, ledger))
         frames = [f for e, h in _in_order(found) for f in _frames(e, h, source, ledger, drawn_on)]
         check_frames(len(frames), f'The case {id_}')

@@ -6,9 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from mmfwsrg.errors import UserError
-
-from ..ledger import some
+from mmfwsrg.errors import UserError, some
 
 RECORD = 'conversion.json'
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
-from mmfwsrg.errors import UserError
+from mmfwsrg.errors import UserError, some
 
 from ..annotations import as_text
-from ..ledger import Ledger, some
+from ..ledger import Ledger
 from ..limits import MAX_REPORT
 
 Row = tuple[str, list[str]]

@@ -66,7 +66,7 @@ class LesionDetector(Extractor):
     ) -> None:
         super().__init__(backbone, grid, **extractor)
         maps = self.probe(side := 64)
-        self.neck = neck and build(neck, in_channels=[level.shape[1] for level in maps])
+        self.neck: Any = neck and build(neck, in_channels=[level.shape[1] for level in maps])
         if self.neck:
             self.neck.to(memory_format=torch.channels_last)
             maps = self.neck(maps)
