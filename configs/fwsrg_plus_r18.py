@@ -26,6 +26,7 @@ adaptation = [
     dict(type='Imprint'),
     dict(type='FitNewRows', augment=augment),
     dict(type='FineTune', augment=augment, lr=4e-4),
+    dict(type='Calibrate'),
 ]
 
 train_cfg = dict(max_epochs=16)

@@ -21,6 +21,7 @@ adaptation = [
     dict(type='Imprint'),
     dict(type='FitNewRows', augment=augment),
     dict(type='FineTune', augment=augment, lr=2e-4, batch_size=16),
+    dict(type='Calibrate'),
 ]
 
 train_cfg = dict(max_epochs=30)

@@ -45,6 +45,7 @@ adaptation = [
     dict(type='Imprint'),
     dict(type='FitNewRows', augment=[dict(type='Reframe', zoom=1.25), dict(type='Relight')]),
     dict(type='FineTune', augment=[dict(type='Reframe', zoom=1.25), dict(type='Relight')]),
+    dict(type='Calibrate'),
 ]
 
 train_cfg = dict(max_epochs=60)

@@ -73,6 +73,7 @@ adaptation = [
     dict(type='Imprint'),
     dict(type='FitNewRows', views=2, steps=30, augment=[dict(type='Reframe')]),
     dict(type='FineTune', steps=3),
+    dict(type='Calibrate'),
 ]
 train_cfg = dict(max_epochs=1)
 train_dataloader = dict(min_epoch_steps=2)

@@ -7,8 +7,6 @@ import argparse
 from collections.abc import Sequence
 from statistics import fmean
 
-import torch
-
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.engine.adaptation import adapt
 from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
@@ -21,14 +19,13 @@ from mmfwsrg.structures.tensors import CaseBatch, Detections
 
 def write(checkpoint: Checkpoint, cases: Sequence[Case], cache: FrameCache) -> list[CaseReport]:
     model, detector = checkpoint.model, checkpoint.model.extractor
-    canvas = torch.tensor(checkpoint.recipe.canvas[::-1] * 2, device=detector.device)
 
     def reports(batch: CaseBatch) -> list[CaseReport]:
         parts = []
         for chunk in detector.chunks(batch.frames):
             truth = batch.truth[chunk].to(detector.device)
             maps, _, patches = detector.pyramid(batch.frames[chunk])
-            boxes, real = truth.boxes / canvas, truth.labels >= 0
+            boxes, real = batch.shares(truth.boxes), truth.labels >= 0
             features, labels = detector.describe(maps, truth.boxes), truth.labels * real
             parts.append(Detections(boxes, labels, real.float(), real, features, patches, boxes))
         return model.predict(batch, Detections.cat(parts), **checkpoint.recipe.search)

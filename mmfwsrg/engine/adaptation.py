@@ -27,15 +27,12 @@ def seeded(seed: int) -> Iterator[random.Random]:
         yield random.Random(seed)
 
 
-def annotated_frames(cases: Sequence[Case]) -> list[Frame]:
-    return [frame for case in cases for frame in case.frames if frame.annotated]
-
-
 def measure_regions(model: ReportGenerator, cases: Sequence[Case], cache: FrameCache) -> None:
     """Stores what teaching needs to know of the training regions."""
     if isinstance(model.extractor, LesionDetector):
         with seeded(0) as rng:
-            Lesson(model.eval(), 0, (), annotated_frames(cases), cache, rng).measure_regions()
+            lesson = Lesson(model.eval(), 0, (), cases, cache, rng)
+            model.extractor.bbox_head.statistics.measure(*lesson.regions(lesson.few_frames(12)))
 
 
 def steps_of(adaptation: Sequence[Config], with_data: bool) -> list[Config]:
@@ -67,7 +64,7 @@ def adapt(
             extractor=model.extractor.with_more_rows(len(diseases)),
         )
         first_new = len(model.diseases.known)
-        lesson = Lesson(taught, first_new, support, annotated_frames(seen), cache, rng)
+        lesson = Lesson(taught, first_new, support, seen, cache, rng)
         for step in steps_of(recipe.adaptation, bool(lesson.seen)):
             build(step, ADAPTATION_STEPS)(lesson)
     # Each process did the same work, but a GPU's sums may differ in their last bits.

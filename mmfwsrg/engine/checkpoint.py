@@ -6,6 +6,7 @@ import json
 import pickle
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,9 @@ from mmfwsrg.registry import ADAPTATION_STEPS, MODELS, TASK_UTILS, TRANSFORMS, b
 from mmfwsrg.structures import Case
 from mmfwsrg.text.vocabulary import Vocabulary
 
-from . import adaptation_steps  # noqa: F401
+from . import steps  # noqa: F401
+from .migrations import FORMAT, migrate
 
-FORMAT = 1
 BUILDING_BLOCKS = (
     *(f'mmdet.models.{kind}.' for kind in ('backbones', 'necks', 'layers', 'losses')),
     'mmdet.models.task_modules.coders.',
@@ -134,19 +135,26 @@ def read_content(path: Path) -> dict[str, Any]:
         raise UserError(f'{path} is truncated, damaged or no checkpoint. Copy it again.') from None
     if not isinstance(content, dict) or not {'format', 'weights'} <= content.keys():
         raise UserError(f'{path} is not an mmfwsrg checkpoint. Use the model.pth from `train`.')
-    if content['format'] != FORMAT:
+    if content['format'] not in range(1, FORMAT + 1):
         raise UserError(f'{path} has format {content["format"]}, not {FORMAT}. Upgrade mmfwsrg.')
-    return content
+    with fitting(path):
+        return migrate(content)
+
+
+@contextmanager
+def fitting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise UserError(f'The parts of {path} do not fit together: {error}') from error
 
 
 def restore(content: Mapping[str, Any], path: Path) -> Checkpoint:
-    try:
+    with fitting(path):
         recipe = Recipe(**{item.name: content[item.name] for item in fields(Recipe)})
         diseases = Diseases.from_plain(content['diseases'])
         model = build_model(recipe, diseases, Vocabulary(content['vocabulary']))
         model.load_state_dict(content['weights'])
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
-        raise UserError(f'The parts of {path} do not fit together: {error}') from error
     return Checkpoint(recipe, model)
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.loader import make_batch, one_case_each
@@ -16,10 +15,14 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.registry import Config
-from mmfwsrg.structures import Frame
+from mmfwsrg.structures import Case, Frame
 from mmfwsrg.structures.tensors import CaseBatch
 
 FRAMES_AT_ONCE = 16
+
+
+def annotated_frames(cases: Sequence[Case]) -> list[Frame]:
+    return [frame for case in cases for frame in case.frames if frame.annotated]
 
 
 @dataclass
@@ -30,7 +33,8 @@ class Lesson:
     first_new: int
     """The label of the first new disease."""
     support: Sequence[Frame]
-    seen: Sequence[Frame]
+    cases: Sequence[Case]
+    """The training cases, if they are at hand."""
     cache: FrameCache
     rng: random.Random
 
@@ -41,32 +45,39 @@ class Lesson:
         return self.model.extractor
 
     @property
+    def seen(self) -> list[Frame]:
+        return annotated_frames(self.cases)
+
+    @property
     def new_labels(self) -> range:
         return range(self.first_new, len(self.model.diseases.known))
+
+    @property
+    def taught_labels(self) -> range:
+        """The new labels, and those of earlier lessons."""
+        return range(self.new_labels.stop - len(self.model.diseases.shots), self.new_labels.stop)
 
     def batch(self, frames: Sequence[Frame]) -> CaseBatch:
         batch = make_batch(one_case_each(frames), self.cache, self.model.diseases.names)
         return batch.to(self.detector.device)
 
     def regions(
-        self, frames: Sequence[Frame], augment: Sequence[Config] = ()
+        self, frames: Sequence[Frame], augment: Sequence[Config] = (), *others: LesionDetector
     ) -> tuple[Tensor, ...]:
-        """The unit features (n, D) and the labels (n,) of the frames' regions."""
+        """`labelled_regions` of any number of frames."""
         parts, transform = [], Augment(augment)
         for start in range(0, len(frames), FRAMES_AT_ONCE):
             batch = transform(self.batch(frames[start : start + FRAMES_AT_ONCE]))
             assert batch.truth is not None
-            parts.append(self.detector.labelled_regions(batch.frames, batch.truth))
-        features, labels = (torch.cat(column) for column in zip(*parts))
-        return normalize(features, dim=-1), labels
+            parts.append(self.detector.labelled_regions(batch.frames, batch.truth, *others))
+        return tuple(map(torch.cat, zip(*parts)))
 
-    def measure_regions(self, frames_per_disease: int = 12) -> None:
-        """Renews the statistics from a few seen or support frames of each disease."""
-        pool, taken = [*self.support, *self.rng.sample(self.seen, len(self.seen))], Counter[str]()
-        frames = []
-        for frame in pool:
+    def few_frames(self, per_disease: int) -> list[Frame]:
+        """Seen or support frames of each disease, and some without any."""
+        seen, taken, frames = self.seen, Counter[str](), []
+        for frame in (*self.support, *self.rng.sample(seen, len(seen))):
             shown = frame.diseases or frozenset([''])
-            if any(taken[disease] < frames_per_disease for disease in shown):
+            if any(taken[disease] < per_disease for disease in shown):
                 frames.append(frame)
                 taken.update(shown)
-        self.detector.bbox_head.statistics.measure(*self.regions(frames))
+        return frames

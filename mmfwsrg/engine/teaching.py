@@ -16,8 +16,9 @@ from mmfwsrg.structures import Case, CaseReport, ClassSplit, Dataset, Disease, F
 from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.tokenizer import tokenize
 
-from .adaptation import adapt, annotated_frames
+from .adaptation import adapt
 from .checkpoint import Checkpoint
+from .lesson import annotated_frames
 from .prediction import Job, run_jobs
 
 

@@ -8,9 +8,10 @@ from torch import Tensor
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.evaluation.scorer import BOX_KEYS, Predicted, score_setting
+from mmfwsrg.models.evidence import best_by_class
 from mmfwsrg.models.generator import detect
 from mmfwsrg.structures import Dataset
-from mmfwsrg.structures.tensors import PADDING, CaseBatch
+from mmfwsrg.structures.tensors import CaseBatch
 
 from .adaptation import adapt, measure_regions
 from .checkpoint import Checkpoint
@@ -59,13 +60,10 @@ class Validation:
         def presence(batch: CaseBatch) -> list[Tensor]:
             assert batch.truth is not None
             [found] = detect([(model, model.diseases.mask())], batch.frames)
-            scores = (found.scores * found.leading).cpu()
-            best = scores.new_zeros(len(scores), classes)
-            best = best.scatter_reduce(1, found.labels.cpu(), scores, 'amax')
+            best = best_by_class(found.scores * found.leading, found.labels, classes).cpu()
             true = (batch.truth.labels[..., None] == torch.arange(classes)).any(1)
-            frames, slots = torch.stack([best, true], -1), batch.slots(best.device)
-            cases = (frames[slots] * (slots != PADDING)[..., None, None]).amax(1)
-            return [frames[batch.truth.annotated], cases]
+            frames = torch.stack([best, true], -1)
+            return [frames[batch.truth.annotated], batch.highest(frames)]
 
         tables = zip(*map_batches(presence, self.draw.mix, self.cache, model.diseases.names))
         threshold.fill_(best_threshold([torch.cat(table).flatten(0, 1) for table in tables]))

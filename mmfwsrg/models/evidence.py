@@ -5,7 +5,7 @@ from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
-from mmfwsrg.structures.tensors import PADDING, Detections, Evidence, Truth, take
+from mmfwsrg.structures.tensors import PADDING, Detections, Evidence, take
 
 PHASES = 4
 MAX_LESIONS = 256
@@ -21,10 +21,16 @@ def rank_in_group(groups: Tensor, scores: Tensor) -> Tensor:
     return torch.empty_like(rank).scatter(1, by_score.gather(1, by_group), rank)
 
 
-def true_labels(found: Detections, truth: Truth, canvas: Tensor) -> Tensor:
-    overlaps = bbox_overlaps(found.boxes * canvas, truth.boxes) * (truth.labels >= 0)[:, None]
+def best_by_class(scores: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """(B, C) from (B, L): each class's highest score, or 0."""
+    return scores.new_zeros(len(scores), classes).scatter_reduce(1, labels, scores, 'amax')
+
+
+def true_labels(boxes: Tensor, true_boxes: Tensor, labels: Tensor) -> Tensor:
+    """(F, L): the label of the true box that each box hits, or PADDING."""
+    overlaps = bbox_overlaps(boxes, true_boxes, eps=1e-12) * (labels >= 0)[:, None]
     overlap, nearest = overlaps.max(-1)
-    return torch.where(overlap >= 0.5, truth.labels.gather(1, nearest), PADDING)
+    return torch.where(overlap >= 0.5, labels.gather(1, nearest), PADDING)
 
 
 def gather_evidence(found: Detections, slots: Tensor, counted: Tensor, hits: Tensor) -> Evidence:

@@ -73,9 +73,8 @@ class ReportGenerator(nn.Module):
         slots, threshold = batch.slots(self.extractor.device), self.extractor.threshold
         hits = torch.full_like(found.labels, PADDING)
         if batch.truth is not None:
-            height, width = batch.frames.shape[2:]
-            canvas = found.boxes.new_tensor([width, height, width, height])
-            hits = true_labels(found, batch.truth.to(slots.device), canvas)
+            truth = batch.truth.to(slots.device)
+            hits = true_labels(found.boxes, batch.shares(truth.boxes), truth.labels)
         counted = (
             found.leading if threshold is None else found.leading & (found.scores >= threshold)
         )

@@ -11,7 +11,7 @@ from mmfwsrg.structures.tensors import PADDING, Evidence, Memory, take
 
 from .diseases import Diseases
 from .encoders import embedding, join, plain_memory
-from .evidence import PHASES
+from .evidence import PHASES, best_by_class
 
 WAVES = 3
 LAYOUT_WIDTH = 4 + 4 * WAVES + 3 * PHASES + 1
@@ -74,8 +74,7 @@ class LesionTokenEncoder(nn.Module):
 
     def forward(self, evidence: Evidence, diseases: Diseases) -> Memory:
         scores = evidence.scores * evidence.counted
-        best = scores.new_zeros(len(scores), len(diseases.known))
-        best = best.scatter_reduce(1, evidence.labels, scores, 'amax')
+        best = best_by_class(scores, evidence.labels, len(diseases.known))
         best, labels = pad(best, (0, self.tokens)).sort(descending=True, stable=True)
         mask = best[:, : self.tokens] > 0
         labels = torch.where(mask, labels[:, : self.tokens], PADDING)

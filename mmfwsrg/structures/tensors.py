@@ -80,6 +80,16 @@ class CaseBatch:
         runs = torch.arange(len(self.frames)).split([len(case.frames) for case in self.cases])
         return pad_sequence(list(runs), True, PADDING).to(device, non_blocking=True)
 
+    def shares(self, boxes: Tensor) -> Tensor:
+        """Boxes in canvas pixels, as shares of the frame's width and height."""
+        height, width = self.frames.shape[2:]
+        return boxes / boxes.new_tensor([width, height, width, height])
+
+    def highest(self, values: Tensor) -> Tensor:
+        """(B, ...) from (F, ...): the maximum over each case's frames."""
+        runs = values.split([len(case.frames) for case in self.cases])
+        return torch.stack([run.amax(0) for run in runs])
+
 
 @dataclass
 class Detections(Tensors):

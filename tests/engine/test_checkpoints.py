@@ -66,7 +66,7 @@ def test_a_foreign_type_is_not_imported(part, content, tmp_path, monkeypatch):
 
 
 def test_loading_is_strict(content, tmp_path):
-    assert 'Upgrade' in refused(content | {'format': 2}, tmp_path)
+    assert 'Upgrade' in refused(content | {'format': content['format'] + 1}, tmp_path)
     assert 'do not fit' in refused(content | {'vocabulary': content['vocabulary'][1:]}, tmp_path)
     content['diseases']['known'].pop()
     assert 'do not fit' in refused(content, tmp_path)

@@ -3,17 +3,21 @@
 from pathlib import Path
 
 import pytest
-from running import read
+import torch
+from running import read, same_weights, verb
 
 from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.datasets.folder import load_classes, load_dataset
+from mmfwsrg.engine.migrations import FORMAT
 
 FORMATS = sorted((Path(__file__).parents[1] / 'stored').glob('format_*'))
+DATA = FORMATS[0] / 'data'
+"""Datasets have had only one format."""
 
 
 @pytest.mark.parametrize('folder', FORMATS, ids=lambda folder: folder.name)
 def test_a_stored_dataset_and_checkpoint_give_what_they_gave(folder):
-    expected, dataset = read(folder / 'expected.json'), load_dataset(folder / 'data')
+    expected, dataset = read(folder / 'expected.json'), load_dataset(DATA)
     assert {case.id: sorted(case.diseases) for case in dataset.cases} == expected['diseases']
     assert all(case.report for case in dataset.cases) and not dataset.notes
 
@@ -23,4 +27,24 @@ def test_a_stored_dataset_and_checkpoint_give_what_they_gave(folder):
         report, score = expected['reports'][result['case']]
         assert result['report'] == report
         assert result['lesions'][0]['score'] == pytest.approx(score, abs=1e-3)
-    assert inferencer.teach(folder / 'data').keys() == set(expected['teachable'])
+    assert inferencer.teach(DATA).keys() == set(expected['teachable'])
+    assert inferencer.checkpoint.recipe.adaptation[-2:] == [
+        {'type': 'FineTune', 'steps': 3},
+        {'type': 'Calibrate'},
+    ]
+
+
+def test_every_format_is_stored():
+    stored = [torch.load(folder / 'model.pth')['format'] for folder in FORMATS]
+    assert stored == list(range(1, FORMAT + 1))
+
+
+def test_a_run_saved_in_format_1_resumes(tiny_config, tmp_path):
+    verb('train', tiny_config, '--work-dir', tmp_path / 'new')
+    content = torch.load(tmp_path / 'new/epoch_1.pth')
+    for weights in (content['weights'], content['run']['best']['weights']):
+        del weights['extractor.bbox_head.log_priors']
+    (tmp_path / 'old').mkdir()
+    torch.save(content | {'format': 1}, tmp_path / 'old/epoch_1.pth')
+    verb('train', tiny_config, '--work-dir', tmp_path / 'old', '--resume')
+    assert same_weights(tmp_path / 'old/model.pth', tmp_path / 'new/model.pth')

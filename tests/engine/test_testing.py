@@ -27,7 +27,7 @@ def test_the_files_keep_their_contract(tested):
     keys = ['BLEU_4', 'METEOR', 'CIDEr', 'bbox_mAP', 'disease_F1', 'grounding_recall', 'cases']
     assert {f'{s}/{k}' for s in ('seen', 'novel', 'mix') for k in keys} <= results['metrics'].keys()
     assert results['controls'].keys() == {'constant_report', 'name_all', 'reference_report'}
-    assert [step['type'] for step in results['run']['adaptation']][-1] == 'FineTune'
+    assert 'FineTune' in [step['type'] for step in results['run']['adaptation']]
     lost = [v for k, v in results['metrics'].items() if 'novel_lost' in k or 'novel_found' in k]
     assert sum(lost) == pytest.approx(1)
     predictions = read(tested / 'predictions.json')
@@ -55,7 +55,6 @@ def test_swapping_frames_swaps_reports(trained, angiograms):
 
 
 def test_no_disease_is_asserted_without_a_box(tested, angiograms):
-
     matcher, count = MentionMatcher(load_dataset(angiograms).diseases), 0
     for report in read(tested / 'predictions.json')['draws'][0]['mix'].values():
         counted = {x['disease'] for x in report['lesions'] if x['score'] >= report['threshold']}
@@ -83,7 +82,8 @@ def test_quick_draws_and_settings_look_at_each_frame_once(tiny_config, trained, 
     trial = run_trial(
         load_config(tiny_config), load_checkpoint(trained / 'model.pth'), 3, quick=True
     )
-    assert sum(looked) == len({f for d in trial.protocol.draws for c in d.mix for f in c.frames})
+    queried = {f for d in trial.protocol.draws for c in d.mix for f in c.frames}
+    assert sum(looked) == len(queried) + sum(len(d.support_frames()) for d in trial.protocol.draws)
 
 
 def test_pinned_support_and_val_classes(tiny_config, trained, tested, tmp_path, no_java):

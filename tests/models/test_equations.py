@@ -6,7 +6,7 @@ import pytest
 import torch
 from tiny import make_cases, make_model
 
-from mmfwsrg.engine.adaptation_steps import imprint
+from mmfwsrg.engine.steps.imprint import imprint
 from mmfwsrg.models import Diseases
 from mmfwsrg.models.detector.bbox_head import ImprintedBBoxHead
 from mmfwsrg.models.detector.losses import SemanticKLLoss

@@ -43,6 +43,8 @@ class ImprintedBBoxHead(nn.Module):
     for a taught one, they bridge the gap between its name and what its lesions project to.
     """
 
+    log_priors: Tensor  # (C,): at most 0, and 0 for all but a taught disease
+
     def __init__(
         self,
         width: int,
@@ -68,6 +70,7 @@ class ImprintedBBoxHead(nn.Module):
             self.project = nn.Linear(width, name_width, bias=False)
             self.semantic.rows.requires_grad_(False)
         self.statistics = RegionStatistics(width, classes)
+        self.register_buffer('log_priors', torch.zeros(classes))
 
     def classifiers(self) -> list[CosineClassifier]:
         return [self.visual, self.semantic] if self.semantic else [self.visual]
@@ -84,6 +87,11 @@ class ImprintedBBoxHead(nn.Module):
         if allowed is not None:
             logits = logits.masked_fill(pad(~allowed, (0, 1)), -torch.inf)
         return logits.log_softmax(-1).logsumexp(0) - math.log(len(views))
+
+    def scores(self, features: Tensor, diseases: Diseases, allowed: Tensor) -> Tensor:
+        """(..., C): what a detection of each disease scores. Training never sees the priors."""
+        predicted = self.log_probabilities(features, diseases, allowed)
+        return (predicted + pad(self.log_priors, (0, 1))).softmax(-1)[..., :-1]
 
     def loss(
         self, features: Tensor, labels: Tensor, targets: Tensor, diseases: Diseases
@@ -111,4 +119,5 @@ class ImprintedBBoxHead(nn.Module):
         if head.semantic:
             head.semantic.rows.requires_grad_(False)
         head.statistics.add_rows(count)
+        head.log_priors = pad(head.log_priors, (0, count))
         return head

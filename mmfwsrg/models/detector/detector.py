@@ -8,6 +8,7 @@ import torch
 from mmdet.models.roi_heads.shared_heads import ResLayer
 from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from mmfwsrg.registry import MODELS, Config, build, call
 from mmfwsrg.structures.tensors import IGNORED, Detections, Tensors, Truth, take
@@ -110,9 +111,8 @@ class LesionDetector(Extractor):
     def detect(self, observed: Regions, diseases: Diseases, allowed: Tensor) -> Detections:
         settings = self.regions
         with torch.no_grad():
-            scores = self.bbox_head.log_probabilities(observed.features, diseases, allowed).exp()
             valid = observed.valid & (observed.boxes[..., 2:] > observed.boxes[..., :2]).all(-1)
-            scores = scores[..., :-1] * valid[..., None]
+            scores = self.bbox_head.scores(observed.features, diseases, allowed) * valid[..., None]
             scores, index = best(scores.flatten(1), 4 * settings.max_lesions)
             regions, labels = index // len(allowed), index % len(allowed)
             boxes = take(observed.boxes, regions)
@@ -164,18 +164,22 @@ class LesionDetector(Extractor):
         return sums, self.detect(regions, diseases, diseases.mask())
 
     @torch.no_grad()
-    def labelled_regions(self, frames: Tensor, truth: Truth) -> tuple[Tensor, Tensor]:
-        """The features (n, D) and labels (n,) of the proposals and the true boxes."""
+    def labelled_regions(
+        self, frames: Tensor, truth: Truth, *others: 'LesionDetector'
+    ) -> tuple[Tensor, ...]:
+        """The labels (n,) and the unit features (n, D) of the proposals and the true boxes, then
+        the features that each of the `others` gives to those same boxes."""
         parts = []
         for chunk in self.chunks(frames):
             known = truth[chunk].to(self.device)
             maps, levels, _ = self.pyramid(frames[chunk])
             boxes, valid = self.rpn_head.propose(levels, frames.shape[2:])
             boxes, matches = self.candidates(boxes, valid, known, frames)
-            labels = self.labels(matches, known)
-            parts.append((self.describe(maps, boxes)[labels >= 0], labels[labels >= 0]))
-        features, all_labels = (torch.cat(column) for column in zip(*parts))
-        return features, all_labels
+            views = [self.describe(maps, boxes)]
+            views += [other.describe(other.pyramid(frames[chunk])[0], boxes) for other in others]
+            used = (labels := self.labels(matches, known)) >= 0
+            parts.append((labels[used], *(normalize(view[used], dim=-1) for view in views)))
+        return tuple(map(torch.cat, zip(*parts)))
 
     def with_more_rows(self, count: int) -> 'LesionDetector':
         return with_parts(self, bbox_head=self.bbox_head.with_more_rows(count))

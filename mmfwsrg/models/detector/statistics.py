@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot, pad
 
 RANK = 128
+RIDGE = 1e-4
 
 
 class RegionStatistics(nn.Module):
@@ -26,7 +27,7 @@ class RegionStatistics(nn.Module):
     def add_rows(self, count: int) -> None:
         self.means = torch.cat([pad(self.means[:-1], (0, 0, 0, count)), self.means[-1:]])
 
-    def measure_means(self, features: Tensor, labels: Tensor, first: int = 0) -> None:
+    def measure_means(self, labels: Tensor, features: Tensor, first: int = 0) -> None:
         """Updates the classes that occur, from label `first` on, but not the background."""
         members = one_hot(labels, len(self.means)).T.float()
         means = normalize(members, p=1, dim=1) @ normalize(features, dim=-1)
@@ -35,14 +36,21 @@ class RegionStatistics(nn.Module):
             wanted[:first] = wanted[-1] = False
         self.means = torch.where(wanted[:, None], means, self.means)
 
-    def measure(self, features: Tensor, labels: Tensor) -> None:
+    def measure(self, labels: Tensor, features: Tensor) -> None:
         features = normalize(features, dim=-1)
-        self.measure_means(features, labels)
+        self.measure_means(labels, features)
         self.centre = features.mean(0)
         residuals, background = features - self.means[labels], labels == len(self.means) - 1
         for spread, rows in zip(self.spreads, (residuals[~background], residuals[background])):
             variances, axes = torch.linalg.eigh((rows.T @ rows).double() / max(1, len(rows)))
             spread.copy_((axes * variances.clamp(min=0).sqrt()).T[-len(spread) :])
+
+    def follow(self, classes: range, labels: Tensor, before: Tensor, after: Tensor) -> None:
+        """Moves the means of `classes`, which have no regions at hand, as fine-tuning moved those
+        that are: by the linear map that best explains the change, with all labels weighed alike."""
+        weighted = before.T * normalize(1 / labels.bincount()[labels], p=1, dim=0)
+        spread = weighted @ before + RIDGE * torch.eye(len(weighted), device=before.device)
+        self.means[classes] += self.means[classes] @ spread.inverse() @ weighted @ (after - before)
 
     def sample(self, labels: Tensor) -> Tensor:
         noise = torch.randn(len(labels), self.spreads.shape[1], device=labels.device)

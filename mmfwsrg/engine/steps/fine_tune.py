@@ -1,0 +1,88 @@
+"""Fine-tunes the detector on the support."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import ClassVar
+
+import torch
+
+from mmfwsrg.datasets.transforms import Augment
+from mmfwsrg.models.detector import LesionDetector
+from mmfwsrg.progress import progress
+from mmfwsrg.registry import ADAPTATION_STEPS, Config
+from mmfwsrg.structures import Frame
+from mmfwsrg.structures.tensors import IGNORED, CaseBatch
+
+from ..lesson import Lesson
+from .fit_rows import FitNewRows
+
+FRAMES_PER_DISEASE = 6
+RECALLED_LESIONS = 512
+
+
+@ADAPTATION_STEPS.register_module()
+@dataclass
+class FineTune:
+    """Trains the whole detector on batches that are half support and half seen frames."""
+
+    steps: int = 80
+    batch_size: int = 8
+    lr: float = 1e-4
+    augment: Sequence[Config] = ()
+    needs_data: ClassVar[bool] = True
+
+    def __call__(self, lesson: Lesson) -> None:
+        before = lesson.detector
+        lesson.model.extractor = detector = copy.deepcopy(before).train()
+        parameters = [p for p in detector.parameters() if p.requires_grad]
+        optimizer = torch.optim.AdamW(parameters, self.lr, weight_decay=0, fused=True)
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimizer, lambda step: min((step + 1) / 10, 2 * (1 - step / self.steps), 1)
+        )
+        for batch in progress(self.batches(lesson), 'Fine-tuning', total=self.steps):
+            assert batch.truth is not None
+            losses, _ = detector.loss(batch.frames, batch.truth, lesson.model.diseases)
+            optimizer.zero_grad()
+            torch.stack(list(losses.values())).sum().backward()
+            torch.nn.utils.clip_grad_norm_(parameters, 5)
+            optimizer.step()
+            schedule.step()
+        detector.eval().zero_grad()
+        catch_up(lesson, before)
+
+    def batches(self, lesson: Lesson) -> Iterator[CaseBatch]:
+        support, seen = endless(lesson.support, lesson), endless(lesson.seen, lesson)
+        count, augment = (self.batch_size + 1) // 2, Augment(self.augment)
+        for _ in range(self.steps):
+            batch = lesson.batch([*islice(support, count), *islice(seen, self.batch_size - count)])
+            assert batch.truth is not None
+            # Known lesions can outnumber the new ones many times, and would drown them out.
+            labels = batch.truth.labels[:count]
+            labels.masked_fill_((labels >= 0) & (labels < lesson.first_new), IGNORED)
+            yield augment(batch)
+
+
+def catch_up(lesson: Lesson, before: LesionDetector) -> None:
+    """Renews the statistics, and the rows of the diseases that were taught earlier.
+
+    Those have no frames here, so their lesions' features drift away from their rows.
+    """
+    statistics = lesson.detector.bbox_head.statistics
+    earlier = range(lesson.taught_labels.start, lesson.first_new)
+    frames = lesson.few_frames(FRAMES_PER_DISEASE)
+    if not earlier:
+        statistics.measure(*lesson.regions(frames))
+        return
+    labels, features, old_features = lesson.regions(frames, (), before)
+    statistics.follow(earlier, labels, old_features, features)
+    statistics.measure(labels, features)
+    recalled = labels.new_tensor(earlier).repeat(RECALLED_LESIONS)
+    labels, features = map(torch.cat, ((labels, recalled), (features, statistics.sample(recalled))))
+    FitNewRows().fit(lesson, earlier, labels, features)
+
+
+def endless(frames: Sequence[Frame], lesson: Lesson) -> Iterator[Frame]:
+    while True:
+        yield from lesson.rng.sample(frames, len(frames))

@@ -1,0 +1,75 @@
+"""Fits the new classifier rows, and leaves all else as it is."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import nll_loss
+
+from mmfwsrg.models.detector.statistics import RegionStatistics
+from mmfwsrg.registry import ADAPTATION_STEPS, Config
+
+from ..lesson import Lesson
+
+
+@ADAPTATION_STEPS.register_module()
+@dataclass
+class FitNewRows:
+    """Trains only the new rows: on the regions of the support and of `views` augmented copies,
+    and against regions drawn from the checkpoint's statistics for all that it knew before."""
+
+    views: int = 4
+    augment: Sequence[Config] = ()
+    steps: int = 150
+    lr: float = 0.02
+    needs_data: ClassVar[bool] = False
+
+    def __call__(self, lesson: Lesson) -> None:
+        views = [lesson.regions(lesson.support, self.augment) for _ in range(self.views)]
+        labels, features = map(torch.cat, zip(lesson.regions(lesson.support), *views))
+        lesson.detector.bbox_head.statistics.measure_means(labels, features, lesson.first_new)
+        self.fit(lesson, lesson.new_labels, labels, features)
+
+    def fit(self, lesson: Lesson, trained: range, labels: Tensor, features: Tensor) -> None:
+        """Changes the rows `trained` alone. Each of them needs regions among those given."""
+        head = lesson.detector.bbox_head
+        scratch = copy.deepcopy(head).requires_grad_(False)
+        rows = [classifier.rows.requires_grad_() for classifier in scratch.classifiers()]
+        # Steps are relative to a row's length, which for a name embedding is 1.
+        lengths = [float(rows[0][trained].detach().norm(dim=1).mean()), 1.0]
+        optimizer = torch.optim.Adam(
+            {'params': [p], 'lr': self.lr * length * (256 / p.shape[1]) ** 0.5}
+            for p, length in zip(rows, lengths)
+        )
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, self.steps)
+        own = torch.zeros(len(head.statistics.means), dtype=torch.bool, device=labels.device)
+        own[trained] = True
+        for _ in range(self.steps):
+            optimizer.zero_grad()
+            for x, y, weight in examples(head.statistics, own, labels, features):
+                predicted = scratch.log_probabilities(x, lesson.model.diseases)
+                (weight * nll_loss(predicted, y)).backward()
+            for parameter in rows:
+                parameter.grad *= own[:-1, None]  # type: ignore[operator]
+            optimizer.step()
+            schedule.step()
+        head.load_state_dict(scratch.state_dict())
+
+
+def examples(
+    statistics: RegionStatistics, own: Tensor, labels: Tensor, features: Tensor
+) -> list[tuple[Tensor, Tensor, float]]:
+    """Features, labels and weights: of the lesions of the labels `own` (C + 1,), of the other
+    regions, and of regions recalled for the other labels."""
+    lesions = (own[labels] / labels.bincount()[labels]).multinomial(128, replacement=True)
+    rest = (~own[labels] + 1e-9).multinomial(512, replacement=True)
+    others = (~own & statistics.means.any(1)).nonzero()[:, 0]
+    recalled = others[torch.randint(len(others), (256,), device=labels.device)]
+    return [
+        (features[lesions], labels[lesions], 0.25),
+        (features[rest], labels[rest], 1.0),
+        (statistics.sample(recalled), recalled, 0.5),
+    ]
