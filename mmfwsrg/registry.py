@@ -1,7 +1,5 @@
 """Scoped registries. A config names our parts as `Name` and MMDetection's as `mmdet.Name`."""
 
-import inspect
-from collections.abc import Mapping
 from typing import Any
 
 from mmengine import registry as root
@@ -9,8 +7,7 @@ from mmengine.registry import DefaultScope, Registry
 
 import mmfwsrg.compat  # noqa: F401
 from mmfwsrg.errors import UserError, suggest
-
-Config = Mapping[str, Any]
+from mmfwsrg.options import Config, call
 
 MODELS = Registry('model', parent=root.MODELS, scope='mmfwsrg')
 TASK_UTILS = Registry('task util', parent=root.TASK_UTILS, scope='mmfwsrg')
@@ -25,25 +22,6 @@ def registered(registry: Registry) -> dict[str, Any]:
     return {**theirs, **registry.module_dict}
 
 
-def option_names(function: Any) -> set[str]:
-    """A class that takes **options is taken to pass them on to its parents."""
-    names: set[str] = set()
-    for kind in function.__mro__ if inspect.isclass(function) else [function]:
-        parameters = inspect.signature(kind).parameters.values()
-        names |= {p.name for p in parameters if p.kind is not p.VAR_KEYWORD}
-        if all(p.kind is not p.VAR_KEYWORD for p in parameters):
-            break
-    return names
-
-
-def call(function: Any, options: Config, where: str, **offered: Any) -> Any:
-    """Calls with a config's options, and with those offered values that it has a name for."""
-    names = option_names(function)
-    for key in options.keys() - names:
-        raise UserError(f'{where} has no option {key!r}. {suggest(key, names - offered.keys())}')
-    return function(**{key: offered[key] for key in offered.keys() & names} | dict(options))
-
-
 def build(config: Config, registry: Registry = MODELS, /, **offered: Any) -> Any:
     """Builds a registered part. Widths pass from part to part as `offered` values."""
     options = dict(config)
@@ -55,4 +33,7 @@ def build(config: Config, registry: Registry = MODELS, /, **offered: Any) -> Any
         )
     # MMDetection's parts look up their own inner parts in the default scope.
     with DefaultScope.overwrite_default_scope('mmdet' if name.startswith('mmdet.') else None):
-        return call(valid[name], options, name, **offered)
+        try:
+            return call(valid[name], options, name, **offered)
+        except AssertionError as error:  # That is how MMDetection and PyTorch refuse an option.
+            raise UserError(f'{name} cannot be built: {error}. Correct its options.') from error

@@ -48,6 +48,8 @@ def explain(error: BaseException) -> str | None:
         return f'The disk is full ({error}). Earlier files are whole: free space and run again.'
     if isinstance(error, OSError) and error.filename:
         return f'Cannot use {error.filename}: {error.strerror}. Check the path and its permissions.'
+    if isinstance(error, KeyError) and ' registry. ' in str(error):  # MMEngine's own parts
+        return f'{error.args[0].partition(". ")[0]}. Check its spelling, or pass --import MODULE.'
     out_of_memory = 'out of memory' in str(error) or "can't allocate memory" in str(error)
     if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and out_of_memory):
         return (

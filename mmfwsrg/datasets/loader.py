@@ -12,6 +12,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from mmfwsrg.errors import UserError
+from mmfwsrg.options import Count
 from mmfwsrg.structures import Case, Frame
 from mmfwsrg.structures.tensors import IGNORED, PADDING, CaseBatch, Truth
 
@@ -109,7 +110,7 @@ class CaseSampler:
     rank: int
     processes: int
     only_annotated: bool
-    batch_size: int = 4
+    batch_size: Count = 4
     """Cases a step: in each process, or with `shared_batch` over all of them."""
     shared_batch: bool = False
     max_frames: int | None = None
@@ -120,7 +121,7 @@ class CaseSampler:
 
     def __post_init__(self) -> None:
         self.step_size = self.batch_size * (1 if self.shared_batch else self.processes)
-        if self.step_size < 1 or self.step_size % self.processes:
+        if self.step_size % self.processes:
             raise UserError(
                 f'{self.step_size} cases a step cannot be shared among {self.processes} '
                 'processes. Change train_dataloader.batch_size.'

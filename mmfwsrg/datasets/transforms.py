@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from mmfwsrg.registry import TRANSFORMS, Config, build
+from mmfwsrg.options import Config, Count, Positive
+from mmfwsrg.registry import TRANSFORMS, build
 from mmfwsrg.structures.tensors import IGNORED, PADDING, CaseBatch, Truth
 
 
@@ -56,8 +57,8 @@ class Reframe:
 
     share: float = 1.0
     upside_down: bool = False
-    zoom: float = 1.0
-    crop: int | None = None
+    zoom: Positive = 1.0
+    crop: Count | None = None
     on_lesion: float = 0.7
 
     def __call__(self, batch: CaseBatch) -> CaseBatch:

@@ -12,7 +12,8 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.models.extractor import with_parts
-from mmfwsrg.registry import ADAPTATION_STEPS, Config, build
+from mmfwsrg.options import Config
+from mmfwsrg.registry import ADAPTATION_STEPS, build
 from mmfwsrg.structures import Case, Disease, Frame
 from mmfwsrg.text.embeddings import embed_names
 

@@ -160,6 +160,11 @@ def restore(content: Mapping[str, Any], path: Path) -> Checkpoint:
 
 def load_checkpoint(path: str | Path, device: str | None = None) -> Checkpoint:
     """Ready to predict, on the GPU if there is one."""
-    checkpoint = restore(read_content(Path(path)), Path(path))
+    if 'run' in (content := read_content(Path(path))):
+        raise UserError(
+            f'{path} is an epoch of a run, before its threshold and report side were finished. '
+            'Use the model.pth beside it; if there is none, `train --resume` writes it.'
+        )
+    checkpoint = restore(content, Path(path))
     checkpoint.model.to(device or ('cuda' if torch.cuda.is_available() else 'cpu')).eval()
     return checkpoint

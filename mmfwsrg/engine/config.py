@@ -1,9 +1,10 @@
 """Finds and reads configs, and refuses settings that nothing would read."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import mmfwsrg.compat  # isort: skip
 from mmengine import Config
@@ -12,12 +13,24 @@ from mmfwsrg.compat.config import parse_value, read_config
 from mmfwsrg.datasets.folder import load_classes, load_dataset
 from mmfwsrg.datasets.protocol import Level, Protocol, make_protocol
 from mmfwsrg.errors import UserError, suggest
-from mmfwsrg.registry import call
+from mmfwsrg.models.search import beam_search
+from mmfwsrg.options import Count, call, check_options, check_value
 from mmfwsrg.structures import ClassSplit, Dataset
 
 PACKAGE = Path(mmfwsrg.__file__).parent
 SHIPPED = PACKAGE / 'configs' if (PACKAGE / 'configs').is_dir() else PACKAGE.parent / 'configs'
 SCOPE = 'mmfwsrg::'
+_PART, _PARTS = Mapping[str, Any], Sequence[Mapping[str, Any]]
+TOP_LEVEL = {
+    **dict.fromkeys(('data', 'preprocess', 'model', 'search', 'report_cfg', 'visualizer'), _PART),
+    **dict.fromkeys(('train_cfg', 'train_dataloader', 'optim_wrapper'), _PART),
+    **dict.fromkeys(('adaptation', 'augment', 'custom_hooks'), _PARTS),
+    **dict.fromkeys(('pretrained', 'extractor_from'), str | None),
+    'param_scheduler': _PARTS | _PART | None,
+    'text_encoder': str,
+    'seed': int,
+    'amp': bool | None,
+}
 
 
 def find_config(name: str | Path) -> Path:
@@ -49,10 +62,15 @@ def load_config(
             if (top := key.split('.')[0]) not in config:
                 raise UserError(f'The config has no key {top!r}. {suggest(top, config.keys())}')
         config.merge_from_dict(dict(options or {}))
-    except (SyntaxError, NameError, KeyError, TypeError, AttributeError, OSError) as error:
+    except UserError:
+        raise
+    except Exception as error:  # A config is a program, so it can fail in any way.
         raise UserError(f'The config {path} cannot be read: {error}') from error
-    if missing := {'data', 'model', 'train_cfg'} - config.keys():
+    if missing := TOP_LEVEL.keys() - config.keys():
         raise UserError(f"{path} lacks {sorted(missing)}. Start it with _base_ = '{SCOPE}...'.")
+    for key, kind in TOP_LEVEL.items():
+        check_value(config[key], kind, f"The config's {key}")
+    check_options(beam_search, config.search, 'search', 'head', 'memory')
     return config
 
 
@@ -69,13 +87,13 @@ class Data:
     """The config's `data`, opened."""
 
     root: str
-    classes: Any = 'classes.json'
-    shots: int = 5
-    seed: int = 0
+    classes: str | Mapping[str, Any] = 'classes.json'
+    shots: Count = 5
+    seed: Annotated[int, -math.inf] = 0
     level: Level = 'patient'
 
     def __post_init__(self) -> None:
-        self.dataset: Dataset = load_dataset(Path(str(self.root)))
+        self.dataset: Dataset = load_dataset(Path(self.root))
         self.split: ClassSplit = load_classes(self.dataset, self.classes)
 
     @classmethod

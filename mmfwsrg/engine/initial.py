@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.errors import UserError
 from mmfwsrg.models import Diseases, Extractor
-from mmfwsrg.registry import call
+from mmfwsrg.options import call
 from mmfwsrg.text.embeddings import embed_names
 from mmfwsrg.text.vocabulary import Vocabulary
 
@@ -31,7 +31,7 @@ def make_recipe(config: Config, data: Data, protocol: Protocol) -> Recipe:
         'level': data.level,
     }
     model, adaptation, search = plain([derived | config.model, config.adaptation, config.search])
-    return Recipe(model, canvas, str(config.text_encoder), adaptation, search, trained_on)
+    return Recipe(model, canvas, config.text_encoder, adaptation, search, trained_on)
 
 
 def initial_checkpoint(
@@ -48,7 +48,7 @@ def initial_checkpoint(
     if neck := getattr(model.extractor, 'neck', None):
         neck.init_weights()
     if config.pretrained:
-        load_pretrained(model.extractor, str(config.pretrained))
+        load_pretrained(model.extractor, config.pretrained)
     return Checkpoint(recipe, model)
 
 
@@ -70,8 +70,14 @@ def reuse_extractor(checkpoint: Checkpoint, source: Path) -> None:
 def load_pretrained(extractor: Extractor, source: str) -> None:
     """`source` is a hub name or a file. Every weight of the backbone must be in it."""
     path = Path(source) if Path(source).is_file() else download(source)
-    is_safetensors = path.suffix == '.safetensors'
-    weights = load_file(path) if is_safetensors else torch.load(path, 'cpu', weights_only=True)
+    try:
+        is_safetensors = path.suffix == '.safetensors'
+        weights = load_file(path) if is_safetensors else torch.load(path, 'cpu', weights_only=True)
+    except Exception as error:  # The unpickler raises nearly every kind on a damaged file.
+        raise UserError(
+            f'The weights {source} are damaged, or hold more than tensors. Copy them again, or '
+            'save the state dict alone.'
+        ) from error
     for part in extractor.pretrained_parts():
         needed = {k: v for k, v in part.state_dict().items() if 'num_batches_tracked' not in k}
         if wrong := [

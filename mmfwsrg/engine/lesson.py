@@ -14,7 +14,7 @@ from mmfwsrg.datasets.transforms import Augment
 from mmfwsrg.errors import UserError
 from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.detector import LesionDetector
-from mmfwsrg.registry import Config
+from mmfwsrg.options import Config
 from mmfwsrg.structures import Case, Frame
 from mmfwsrg.structures.tensors import CaseBatch
 

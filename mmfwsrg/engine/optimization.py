@@ -32,11 +32,22 @@ class PartwiseOptimizer:
         params = [{'params': group, **self.parts.get(part, {})} for part, group in groups.items()]
         try:
             optimizer = OPTIMIZERS.build({**self.wrapper['optimizer'], 'params': params})
-        except (TypeError, KeyError, ValueError) as error:
-            raise UserError(f'optim_wrapper.optimizer cannot be built: {error}') from error
-        return OPTIM_WRAPPERS.build(
-            {'type': 'OptimWrapper', **self.wrapper, 'optimizer': optimizer}
-        )
+            self.check_parts(model, optimizer.defaults)
+            wrapper = {'type': 'OptimWrapper', **self.wrapper, 'optimizer': optimizer}
+            return OPTIM_WRAPPERS.build(wrapper)
+        except (TypeError, KeyError, ValueError, AssertionError) as error:
+            raise UserError(f'optim_wrapper cannot be built: {error}') from error
+
+    def check_parts(self, model: nn.Module, defaults: Mapping[str, Any]) -> None:
+        """An optimiser would take MMEngine's `custom_keys` or `lr_mult`, and ignore them."""
+        parts = {word for name, _ in model.named_parameters() for word in name.split('.')}
+        for part, options in self.parts.items():
+            unknown = [key for key in options if key not in defaults] if part in parts else [part]
+            if unknown:
+                raise UserError(
+                    f'optim_wrapper.paramwise_cfg has {unknown[0]!r}, which would have no effect. '
+                    "It maps a part to the optimiser's options, as in backbone=dict(lr=1e-5)."
+                )
 
 
 @SCHEDULERS.register_module()

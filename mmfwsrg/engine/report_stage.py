@@ -15,6 +15,7 @@ from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.errors import UserError
 from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.generator import detect
+from mmfwsrg.options import Count
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case
 from mmfwsrg.structures.tensors import CaseBatch, Evidence
@@ -54,7 +55,7 @@ class ReportStage:
     """The config's `report_cfg`. It keeps the weights with the lowest validation loss."""
 
     steps_per_epoch: int = 100
-    batch_size: int = 16
+    batch_size: Count = 16
     lr: float = 1e-3
     weight_decay: float = 0.05
 

@@ -8,6 +8,7 @@ import numpy as np
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.errors import UserError
 from mmfwsrg.models.extractor import surroundings
+from mmfwsrg.options import Count
 from mmfwsrg.structures import Case
 from mmfwsrg.text.tokenizer import tokenize
 
@@ -32,7 +33,7 @@ def box_shares(cases: Sequence[Case]) -> np.ndarray:
 
 def choose_canvas(
     cases: Sequence[Case],
-    size: int,
+    size: Count,
     max_size: int | None = None,
     lesion_size: float = 8,
     square: bool = False,

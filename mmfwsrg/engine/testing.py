@@ -52,6 +52,7 @@ def run_trial(
     check_parts(recipe)
     checkpoint, cache = Checkpoint(recipe, checkpoint.model), FrameCache(recipe.canvas)
     checkpoint.model.extractor.amp = config.amp
+    seen = () if quick else protocol.train
 
     def jobs() -> Iterator[Job]:
         yield Job(checkpoint.model, [*protocol.seen, *(c for d in protocol.draws for c in d.mix)])
@@ -59,7 +60,7 @@ def run_trial(
             say(f'Draw {number}: teaching {", ".join(taught(draw)) or "nothing"}')
             diseases = [d for d in data.dataset.diseases if d.name in taught(draw)]
             frames = draw.support_frames()
-            model = adapt(checkpoint, diseases, frames, cache, protocol.train, draw.seed).model
+            model = adapt(checkpoint, diseases, frames, cache, seen, draw.seed).model
             yield Job(model, draw.novel, taught(draw))
             yield Job(model, draw.mix)
 

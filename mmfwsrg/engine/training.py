@@ -17,8 +17,8 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.files import write_json
 from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.extractor import Losses
+from mmfwsrg.options import Count, call
 from mmfwsrg.progress import say
-from mmfwsrg.registry import call
 from mmfwsrg.structures.tensors import CaseBatch
 from mmfwsrg.visualization.plots import plot_curves
 
@@ -133,10 +133,8 @@ def make_runner(
     )
 
 
-def loop_settings(max_epochs: int, val_interval: int | None = None) -> dict[str, Any]:
+def loop_settings(max_epochs: Count, val_interval: int | None = None) -> dict[str, Any]:
     """By default there are about four validations, however long the run."""
-    if not isinstance(max_epochs, int) or max_epochs < 1:
-        raise UserError(f'train_cfg.max_epochs must be a whole number from 1, not {max_epochs!r}.')
     return dict(
         by_epoch=True, max_epochs=max_epochs, val_interval=val_interval or -(-max_epochs // 4)
     )

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, interpolate
 from torch.utils.checkpoint import checkpoint
 
-from mmfwsrg.registry import MODELS, Config, build
+from mmfwsrg.options import Config, Count
+from mmfwsrg.registry import MODELS, build
 from mmfwsrg.structures.tensors import Detections, Truth
 
 from .diseases import Diseases
@@ -58,7 +59,7 @@ class Extractor(nn.Module):
     pixel_std: Tensor
 
     def __init__(
-        self, backbone: Config, grid: int = 7, chunk: int = 64, detail_gain: float = 1
+        self, backbone: Config, grid: Count = 7, chunk: Count = 64, detail_gain: float = 1
     ) -> None:
         super().__init__()
         self.backbone = build(backbone)

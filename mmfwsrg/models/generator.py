@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from mmfwsrg.registry import MODELS, Config, build
+from mmfwsrg.options import Config
+from mmfwsrg.registry import MODELS, build
 from mmfwsrg.structures import Case, CaseReport, Lesion
 from mmfwsrg.structures.tensors import PADDING, CaseBatch, Detections, Evidence
 from mmfwsrg.text.vocabulary import Vocabulary

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch.nn.functional import pad
 
+from mmfwsrg.options import Count, Signed
 from mmfwsrg.structures.tensors import Memory
 from mmfwsrg.text.vocabulary import Vocabulary
 
@@ -102,7 +103,7 @@ def first_beams(head: ReportHead, memory: Memory, width: int) -> tuple[State, St
 
 @torch.no_grad()
 def beam_search(
-    head: ReportHead, memory: Memory, beam_size: int = 3, length_penalty: float = 1.0
+    head: ReportHead, memory: Memory, beam_size: Count = 3, length_penalty: Signed = 1.0
 ) -> list[list[int]]:
     """Each case's best ids, without the end mark, by log-probability / length ** penalty."""
     cases = len(memory.tokens)

@@ -15,16 +15,23 @@ from mmfwsrg.files import read_json
 def embed_names(names: Sequence[str], encoder: str) -> Tensor:
     """(C, D). `encoder` is a hub name, a model's folder, or a JSON file from name to vector."""
     if encoder.endswith('.json'):
-        table = read_json(Path(encoder))
-        if missing := [name for name in names if name not in table]:
-            raise UserError(f'{encoder} has no embedding for {missing}. Add them to the file.')
-        return torch.tensor([table[name] for name in names], dtype=torch.float32)
+        return _look_up(names, Path(encoder))
     tokenizer, model = load_encoder(encoder)
     inputs = tokenizer(list(names), padding=True, return_tensors='pt')
     with torch.no_grad():
         states = model(**inputs).last_hidden_state.float()
     mask = inputs['attention_mask'][..., None]
     return (states * mask).sum(1) / mask.sum(1)
+
+
+def _look_up(names: Sequence[str], path: Path) -> Tensor:
+    try:
+        table = dict(read_json(path))
+        if missing := [name for name in names if name not in table]:
+            raise UserError(f'{path} has no embedding for {missing}. Add them to the file.')
+        return torch.tensor([list(table[name]) for name in names], dtype=torch.float32)
+    except (TypeError, ValueError):
+        raise UserError(f'{path} must map names to lists of equally many numbers.') from None
 
 
 @cache

@@ -71,3 +71,7 @@ def test_loading_is_strict(content, tmp_path):
     content['diseases']['known'].pop()
     assert 'do not fit' in refused(content, tmp_path)
     assert 'not an mmfwsrg checkpoint' in refused({'state_dict': {}}, tmp_path)
+
+
+def test_an_epoch_is_not_taken_for_a_finished_model(trained, tmp_path):
+    assert 'model.pth' in refusal('report', trained / 'epoch_4.pth', tmp_path, '--out', tmp_path)

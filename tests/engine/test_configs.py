@@ -1,6 +1,6 @@
 import pytest
 import torch
-from running import read, verb
+from running import read, refusal, verb
 
 from mmfwsrg.engine.checkpoint import plain
 from mmfwsrg.engine.config import SHIPPED, load_config
@@ -95,3 +95,29 @@ def test_the_papers_own_sizes_take_real_steps(tiny_config, angiograms, tmp_path,
     verb('train', 'fwsrg_r101', *flags)
     verb('test', 'fwsrg_r101', tmp_path / 'model.pth', *flags)
     assert read(tmp_path / 'metrics.json')['metrics']['mix/bbox_mAP_50'] is not None
+
+
+@pytest.mark.parametrize(
+    ('option', 'words'),
+    [
+        ('search.beam=3', "Did you mean 'beam_size'"),
+        ('search.beam_size=0', 'beam_size of search must be a whole number from 1, not 0'),
+        ('train_dataloader.batch_size=four', "must be a whole number from 1, not 'four'"),
+        ('preprocess.size=[256,256]', 'must be a whole number'),
+        ('model.joint=no', 'must be True or False'),
+        ('adaptation=None', 'must be a list'),
+        ('custom_hooks=[Hook]', 'each item a dict'),
+        ('adaptation.0.source=crop', "must be 'regions' or 'crops'"),
+        ('model.report_head.heads=5', 'divisible'),
+        ('optim_wrapper.paramwise_cfg.backbone.lr_mult=0.1', "'lr_mult', which would have no"),
+        ('optim_wrapper.paramwise_cfg.custom_keys.backbone.lr=0', "'custom_keys', which would"),
+        ('param_scheduler.0.type=Linear', 'Check its spelling'),
+        ('pretrained=damaged.json', 'are damaged'),
+        ('text_encoder=damaged.json', 'must map names to lists'),
+    ],
+)
+def test_a_wrong_setting_is_named_at_once(option, words, tiny_config, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / 'damaged.json').write_text('[1]')
+    assert words in refusal('train', tiny_config, '--cfg-options', option)
+    assert not list(tmp_path.rglob('*.pth'))

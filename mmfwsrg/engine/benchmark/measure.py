@@ -52,9 +52,8 @@ class Benchmark:
         self.ours: LesionDetector = self.model.extractor
         self.stock = stock_detector(self.ours, config.model.extractor)
         # Every report then runs to its full length.
-        self.model.report_head.get_submodule('out').get_parameter('bias').data[
-            Vocabulary.EOS
-        ] = -1e4
+        bias = self.model.report_head.get_parameter('out.bias')
+        bias.data[Vocabulary.EOS] = -1e4
 
     @property
     def on_gpu(self) -> bool:

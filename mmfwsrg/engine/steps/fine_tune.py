@@ -10,8 +10,9 @@ import torch
 
 from mmfwsrg.datasets.transforms import Augment
 from mmfwsrg.models.detector import LesionDetector
+from mmfwsrg.options import Config, Count
 from mmfwsrg.progress import progress
-from mmfwsrg.registry import ADAPTATION_STEPS, Config
+from mmfwsrg.registry import ADAPTATION_STEPS
 from mmfwsrg.structures import Frame
 from mmfwsrg.structures.tensors import IGNORED, CaseBatch
 
@@ -27,8 +28,8 @@ RECALLED_LESIONS = 512
 class FineTune:
     """Trains the whole detector on batches that are half support and half seen frames."""
 
-    steps: int = 80
-    batch_size: int = 8
+    steps: Count = 80
+    batch_size: Count = 8
     lr: float = 1e-4
     augment: Sequence[Config] = ()
     needs_data: ClassVar[bool] = True

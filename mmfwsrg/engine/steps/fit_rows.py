@@ -10,7 +10,8 @@ from torch import Tensor
 from torch.nn.functional import nll_loss
 
 from mmfwsrg.models.detector.statistics import RegionStatistics
-from mmfwsrg.registry import ADAPTATION_STEPS, Config
+from mmfwsrg.options import Config
+from mmfwsrg.registry import ADAPTATION_STEPS
 
 from ..lesson import Lesson
 

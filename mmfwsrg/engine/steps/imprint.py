@@ -1,13 +1,12 @@
 """Weight imprinting, as in Section 2.0.6."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 
-from mmfwsrg.errors import UserError
 from mmfwsrg.registry import ADAPTATION_STEPS
 
 from ..lesson import Lesson
@@ -27,14 +26,12 @@ class Imprint:
     every region and the seen diseases are lost.
     """
 
-    source: str = 'regions'
+    source: Literal['regions', 'crops'] = 'regions'
     centred: bool = True
     needs_data: ClassVar[bool] = False
 
     @torch.no_grad()
     def __call__(self, lesson: Lesson) -> None:
-        if self.source not in ('regions', 'crops'):
-            raise UserError(f"Imprint's source is 'regions' or 'crops', not {self.source!r}.")
         head = lesson.detector.bbox_head
         crops = self.source == 'crops'
         labels, features = crop_features(lesson) if crops else lesson.regions(lesson.support)

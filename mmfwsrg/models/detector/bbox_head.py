@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
-from mmfwsrg.registry import MODELS, TASK_UTILS, Config, build
+from mmfwsrg.options import Config
+from mmfwsrg.registry import MODELS, TASK_UTILS, build
 
 from ..diseases import Diseases
 from ..extractor import LossSums

@@ -10,7 +10,8 @@ from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from mmfwsrg.registry import MODELS, Config, build, call
+from mmfwsrg.options import Config, Count, call
+from mmfwsrg.registry import MODELS, build
 from mmfwsrg.structures.tensors import IGNORED, Detections, Tensors, Truth, take
 
 from ..diseases import Diseases
@@ -30,7 +31,7 @@ class Regions(Tensors):
 
 @dataclass
 class RegionSettings:
-    samples: int = 128
+    samples: Count = 128
     """Regions a frame in training."""
     unsampled: int = 32
     """How many of those are the best proposals, whatever the truth, when the report loss needs
@@ -42,7 +43,7 @@ class RegionSettings:
     positive_iou: float = 0.5
     nms_iou: float = 0.5
     min_score: float = 0.02
-    max_lesions: int = 100
+    max_lesions: Count = 100
 
 
 @MODELS.register_module()
@@ -62,7 +63,7 @@ class LesionDetector(Extractor):
         lesion_sides: Sequence[float],
         neck: Config | None = None,
         regions: Config | None = None,
-        grid: int = 3,
+        grid: Count = 3,
         **extractor: Any,
     ) -> None:
         super().__init__(backbone, grid, **extractor)

@@ -29,14 +29,8 @@ class Res5RoIHead(Folding, ResLayer):
         self.start_folding()
 
     def conv(self, x: Tensor, conv: nn.Conv2d, norm: nn.Module) -> Tensor:
-        if has_many_lanes(x) or (*x.shape[2:], *conv.kernel_size, *conv.stride) != (
-            4,
-            4,
-            3,
-            3,
-            1,
-            1,
-        ):
+        is_3x3_on_4x4 = (x.shape[2:], conv.kernel_size, conv.stride) == ((4, 4), (3, 3), (1, 1))
+        if has_many_lanes(x) or not is_3x3_on_4x4:
             return super().conv(x, conv, norm)
         return winograd.convolve(x, *self.fold(conv, norm, x.dtype))
 

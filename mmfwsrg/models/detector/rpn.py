@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from mmfwsrg.registry import MODELS, TASK_UTILS, Config, build
+from mmfwsrg.options import Config, Count
+from mmfwsrg.registry import MODELS, TASK_UTILS, build
 from mmfwsrg.structures.tensors import IGNORED, Truth, take
 
 from ..extractor import LossSums
@@ -38,10 +39,10 @@ class BatchedRPNHead(nn.Module):
         bbox_coder: Config,
         loss_cls: Config,
         loss_bbox: Config,
-        width: int = 256,
-        sides_per_level: int = 1,
-        candidates: int = 1000,
-        proposals: int = 300,
+        width: Count = 256,
+        sides_per_level: Count = 1,
+        candidates: Count = 1000,
+        proposals: Count = 300,
         nms_iou: float = 0.7,
         assigner: Sequence[float] = (0.7, 0.3, 0.1),
         samples: int | None = 256,

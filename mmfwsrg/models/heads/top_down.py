@@ -53,13 +53,7 @@ class TopDownReportHead(ReportHead):
         attention = energy.masked_fill(~context['mask'], -torch.inf).softmax(-1)
         attended = (attention[:, None] @ context['tokens'])[:, 0]
         h2, c2 = self.language_lstm(torch.cat([attended, h1], -1), (state['h2'], state['c2']))
-        return self.out(self.drop(h2)), {
-            'h1': h1,
-            'c1': c1,
-            'h2': h2,
-            'c2': c2,
-            'attention': attention,
-        }
+        return self.out(self.drop(h2)), dict(h1=h1, c1=c1, h2=h2, c2=c2, attention=attention)
 
     def loss(
         self, memory: Memory, cases: Sequence[Case], diseases: Diseases, skipped: Tensor | None

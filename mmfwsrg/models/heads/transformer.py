@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mmfwsrg.options import Count
 from mmfwsrg.registry import MODELS
 from mmfwsrg.structures.tensors import Memory
 from mmfwsrg.text.vocabulary import Vocabulary
@@ -27,10 +28,10 @@ class TransformerReportHead(ReportHead):
         self,
         vocabulary: Vocabulary,
         max_length: int,
-        width: int = 512,
-        layers: int = 3,
-        heads: int = 8,
-        hidden: int = 512,
+        width: Count = 512,
+        layers: Count = 3,
+        heads: Count = 8,
+        hidden: Count = 512,
         dropout: float = 0.1,
     ) -> None:
         super().__init__(vocabulary, max_length, width)
