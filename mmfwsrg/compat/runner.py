@@ -1,6 +1,7 @@
 """MMEngine's runner, without its console noise and its need for a GPU under DDP."""
 
 import logging
+import platform
 from typing import Any
 
 import torch
@@ -35,6 +36,14 @@ class QuietRunner(Runner):
         """The stock `resume` would also run a config that is stored in the checkpoint."""
         self.train_loop._epoch, self.train_loop._iter = epoch, step
         self.optim_wrapper.initialize_count_status(self.model, step, self.max_iters)
+
+    def _log_env(self, env_cfg: dict[str, Any]) -> None:
+        """The stock method runs gcc, and where there is none the shell's complaint shows."""
+        device = torch.cuda.get_device_name() if torch.cuda.is_available() else platform.machine()
+        self.logger.info(
+            f'Python {platform.python_version()}, torch {torch.__version__}, '
+            f'{self.world_size} x {device}. Config:\n{self.cfg.pretty_text}'
+        )
 
     def dump_config(self) -> None:
         """The stock dump is not atomic, and can overwrite the user's own config file."""
