@@ -4,6 +4,7 @@ import argparse
 import errno
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -63,6 +64,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors='backslashreplace')
+    # Pillow warns from 89 megapixels on; our own limit decides.
+    warnings.filterwarnings('ignore', r'Image size \(\d+ pixels\) exceeds limit')
     try:
         args.run(args)
     except BrokenPipeError:

@@ -3,6 +3,8 @@ import json
 import pytest
 from data_files import dump, save, snapshot
 from ffair_layout import write_ffair_raw
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mmfwsrg.cli.main import main
 from mmfwsrg.datasets.converters.ffair import convert_ffair
@@ -121,3 +123,26 @@ def test_another_layout_is_shown(raw, tmp_path, name, content, found):
     with pytest.raises(UserError, match=found):
         convert_ffair(raw, tmp_path / 'out')
     assert not (tmp_path / 'out').exists()
+
+
+PREFIXES = st.lists(st.sampled_from(['..', '.', '', 'FFAIR', 'C:', 'é é']), max_size=3)
+SPELLINGS = st.sampled_from([3, 3.0, '3', '3.0', '3,0'])
+
+
+@given(PREFIXES, st.sampled_from('/\\'), SPELLINGS, st.booleans(), st.booleans())
+def test_any_spelling_of_a_path_code_and_box_gives_the_same_dataset(
+    tmp_path_factory, prefix, slash, code, right_to_left, upwards
+):
+    folder = tmp_path_factory.mktemp('spelling')
+    save(folder / 'raw/scans/case_1/1.jpeg')
+    listed = slash.join([*prefix, 'case_1', '1.jpeg'])
+    (x1, x2), (y1, y2) = sorted(BOX[::2], reverse=right_to_left), sorted(BOX[1::2], reverse=upwards)
+    case = {'Image_path': [listed], 'En_Report': 'A cyst.'}
+    dump(folder / 'raw/ffair_annotation.json', {'train': {'case_1': case}})
+    dump(folder / 'raw/lesion_info.json', {listed: [[1, *BOX], [code, x1, y1, x2, y2]]})
+    dump(folder / 'raw/lesion_dict.json', {'1': 'scar', '3': 'cyst'})
+    convert_ffair(folder / 'raw', folder / 'out')
+    [[frame]] = (case.frames for case in load_dataset(folder / 'out').cases)
+    assert frame.name == 'scans/case_1/1.jpeg'
+    assert [(box.disease, list(box.bbox)) for box in frame.boxes] == [('scar', BOX), ('cyst', BOX)]
+    assert sorted(path.name for path in folder.iterdir()) == ['out', 'raw']

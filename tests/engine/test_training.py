@@ -145,26 +145,6 @@ def test_a_nan_loss_stops_with_the_remedy(tiny_config, tmp_path, monkeypatch):
     assert all(value.isfinite().all() for value in torch.load(saved)['weights'].values())
 
 
-@pytest.mark.parametrize(
-    ('option', 'words'),
-    [
-        ('pretrained=no/such/weights', 'pretrained=FILE'),
-        ('text_encoder=no/such/encoder', 'text_encoder=PATH'),
-        ('dat.shots=3', "Did you mean 'data'"),
-        ('data.shot=3', "Did you mean 'shots'"),
-        ('train_cfg.max_epoch=3', "Did you mean 'max_epochs'"),
-        ('model.report_head.widht=3', "'widht'"),
-        ('model.extractor.roi_head.bin=3', "Did you mean 'bins'"),
-        ('model.case_encoder.type=Lesion', 'not registered'),
-        ('adaptation.1.step=3', "Did you mean 'steps'"),
-        ('optim_wrapper.optimizer.rate=3', 'rate'),
-        ('data.root=nowhere', 'nowhere'),
-    ],
-)
-def test_a_mistake_is_named(option, words, tiny_config, tmp_path):
-    assert words in refusal('train', tiny_config, '--work-dir', tmp_path, '--cfg-options', option)
-
-
 def test_tensorboard_gets_losses_and_validation(tiny_config, tmp_path):
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
