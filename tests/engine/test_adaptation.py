@@ -86,3 +86,17 @@ def test_a_mean_without_regions_follows_a_linear_drift():
     statistics.follow(range(1, 2), labels, before, before @ drift)
     assert torch.allclose(statistics.means[1], means[1] @ drift, atol=1e-3)
     assert torch.equal(statistics.means[::2], means[::2])
+
+
+def test_a_prior_shifts_logits_and_drops_no_lesion(base, protocol):
+    def lesions():
+        [answers] = run_jobs([Job(base.model, protocol.val)], FrameCache(base.recipe.canvas), {})
+        found = [x for report in answers.on(protocol.val) for x in report.lesions]
+        return {(x.frame, x.bbox, x.disease) for x in found}
+
+    before, head = lesions(), base.model.extractor.bbox_head
+    head.log_priors[:4] = torch.tensor(1 / 16).log()
+    assert lesions() == before
+    assert head.calibrated(
+        torch.tensor([0.8, 0.8]), torch.tensor([0, 4])
+    ).tolist() == pytest.approx([0.2, 0.8])

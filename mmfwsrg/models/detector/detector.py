@@ -110,21 +110,31 @@ class LesionDetector(Extractor):
         return Regions(self.refine(boxes, features, frames), valid, features, patches)
 
     def detect(self, observed: Regions, diseases: Diseases, allowed: Tensor) -> Detections:
-        settings = self.regions
+        valid = observed.valid & (observed.boxes[..., 2:] > observed.boxes[..., :2]).all(-1)
         with torch.no_grad():
-            valid = observed.valid & (observed.boxes[..., 2:] > observed.boxes[..., :2]).all(-1)
-            scores = self.bbox_head.scores(observed.features, diseases, allowed) * valid[..., None]
-            scores, index = best(scores.flatten(1), 4 * settings.max_lesions)
-            regions, labels = index // len(allowed), index % len(allowed)
+            predicted = self.bbox_head.log_probabilities(observed.features, diseases, allowed)
+            scores = predicted.softmax(-1)[..., :-1] * valid[..., None]
+            scores, labels, regions = self.select(scores, observed.boxes)
             boxes = take(observed.boxes, regions)
-            keep = nms(boxes, scores > settings.min_score, settings.nms_iou, labels)
-            scores, index = best(torch.where(keep, scores, 0), settings.max_lesions)
-            boxes, labels, regions = (take(values, index) for values in (boxes, labels, regions))
-            outdone = (bbox_overlaps(boxes, boxes, eps=1e-12) > settings.nms_iou).triu(1).any(1)
-        leading, features = ~outdone & (scores > 0), take(observed.features, regions)
-        features = features.to(observed.patches.dtype)  # as the backbone computed them
+            outdone = bbox_overlaps(boxes, boxes, eps=1e-12) > self.regions.nms_iou
+        leading = ~outdone.triu(1).any(1) & (scores > 0)
+        features = take(observed.features, regions).to(observed.patches.dtype)  # as computed
         proposals = observed.boxes * valid[..., None]
         return Detections(boxes, labels, scores, leading, features, observed.patches, proposals)
+
+    def select(self, scores: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From (F, R, C), the scores, labels and regions (F, L) that NMS keeps, best first."""
+        settings, classes = self.regions, scores.shape[2]
+        scores, index = best(scores.flatten(1), 4 * settings.max_lesions)
+        valid = scores > settings.min_score
+        keep = nms(take(boxes, index // classes), valid, settings.nms_iou, index % classes)
+        scores, kept = best(torch.where(keep, scores, 0), settings.max_lesions)
+        index = take(index, kept)
+        # Only now, or a low prior would drop a disease's weaker lesions from the list.
+        scores = self.bbox_head.calibrated(scores, index % classes)
+        scores, order = scores.sort(descending=True, stable=True)
+        index = take(index, order)
+        return scores, index % classes, index // classes
 
     def candidates(
         self, proposals: Tensor, valid: Tensor, truth: Truth, frames: Tensor
