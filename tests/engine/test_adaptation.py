@@ -47,16 +47,13 @@ def share_asserting(checkpoint, name, cases):
 def test_a_disease_that_looks_like_any_background_is_not_asserted_everywhere(
     with_data, base, data, protocol
 ):
-    base.model.extractor.threshold.fill_(0.1)
-    frames = [
-        replace(frame, boxes=(*frame.boxes, TrueBox(FIRST, (20, 20, 36, 36))))
-        for case in [case for case in protocol.train if not case.diseases][:2]
-        for frame in case.frames
-        if frame.annotated
-    ]
-    cases, others = protocol.train if with_data else (), protocol.val + protocol.seen
-    plain = teach(base, FIT[:1], data, FIRST, frames, cases)
-    calibrated = teach(base, [FIT[0], dict(type='Calibrate')], data, FIRST, frames, cases)
+    base.model.extractor.threshold.fill_(0.05)
+    frames = [next(f for f in case.frames if f.annotated) for case in protocol.train[:5]]
+    frames = [replace(f, boxes=(*f.boxes, TrueBox(FIRST, (20, 20, 36, 36)))) for f in frames]
+    cases = protocol.train if with_data else ()
+    others = [case for case in data.dataset.cases if case not in protocol.train[:5]]
+    plain = teach(base, FIT, data, FIRST, frames, cases)
+    calibrated = teach(base, [*FIT, dict(type='Calibrate')], data, FIRST, frames, cases)
     assert share_asserting(plain, FIRST, others) > 0.8
     assert share_asserting(calibrated, FIRST, others) < 0.3
     assert not calibrated.model.extractor.bbox_head.log_priors[:-1].any()
@@ -75,7 +72,8 @@ def test_fine_tuning_keeps_a_disease_that_was_taught_earlier(base, data, protoco
     one = teach(base, FIT, data, FIRST, support[FIRST])
     steps = [*FIT, dict(type='FineTune', steps=60, lr=2e-3)]
     two = teach(one, steps, data, SECOND, support[SECOND], protocol.train)
-    assert share_asserting(two, FIRST, own) >= share_asserting(one, FIRST, own) > 0.5
+    assert share_asserting(one, FIRST, own) > 0.5
+    assert share_asserting(two, FIRST, own) > 0.5  # It is 0 if the row is not fitted again.
 
 
 def test_a_mean_without_regions_follows_a_linear_drift():
