@@ -66,7 +66,7 @@ def adapt(
         )
         first_new = len(model.diseases.known)
         lesson = Lesson(taught, first_new, support, seen, cache, rng)
-        for step in steps_of(recipe.adaptation, bool(lesson.seen)):
+        for step in steps_of(recipe.adaptation, bool(seen)):
             build(step, ADAPTATION_STEPS)(lesson)
     # Each process did the same work, but a GPU's sums may differ in their last bits.
     for value in taught.extractor.state_dict().values():

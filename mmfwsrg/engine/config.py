@@ -14,19 +14,19 @@ from mmfwsrg.datasets.folder import load_classes, load_dataset
 from mmfwsrg.datasets.protocol import Level, Protocol, make_protocol
 from mmfwsrg.errors import UserError, suggest
 from mmfwsrg.models.search import beam_search
+from mmfwsrg.options import Config as Part
 from mmfwsrg.options import Count, call, check_options, check_value
 from mmfwsrg.structures import ClassSplit, Dataset
 
 PACKAGE = Path(mmfwsrg.__file__).parent
 SHIPPED = PACKAGE / 'configs' if (PACKAGE / 'configs').is_dir() else PACKAGE.parent / 'configs'
 SCOPE = 'mmfwsrg::'
-_PART, _PARTS = Mapping[str, Any], Sequence[Mapping[str, Any]]
 TOP_LEVEL = {
-    **dict.fromkeys(('data', 'preprocess', 'model', 'search', 'report_cfg', 'visualizer'), _PART),
-    **dict.fromkeys(('train_cfg', 'train_dataloader', 'optim_wrapper'), _PART),
-    **dict.fromkeys(('adaptation', 'augment', 'custom_hooks'), _PARTS),
+    **dict.fromkeys(('data', 'preprocess', 'model', 'search', 'report_cfg', 'visualizer'), Part),
+    **dict.fromkeys(('train_cfg', 'train_dataloader', 'optim_wrapper'), Part),
+    **dict.fromkeys(('adaptation', 'augment', 'custom_hooks'), Sequence[Part]),
     **dict.fromkeys(('pretrained', 'extractor_from'), str | None),
-    'param_scheduler': _PARTS | _PART | None,
+    'param_scheduler': Sequence[Part] | Part | None,
     'text_encoder': str,
     'seed': int,
     'amp': bool | None,

@@ -27,7 +27,7 @@ def test_the_files_keep_their_contract(tested):
     keys = ['BLEU_4', 'METEOR', 'CIDEr', 'bbox_mAP', 'disease_F1', 'grounding_recall', 'cases']
     assert {f'{s}/{k}' for s in ('seen', 'novel', 'mix') for k in keys} <= results['metrics'].keys()
     assert results['controls'].keys() == {'constant_report', 'name_all', 'reference_report'}
-    assert 'FineTune' in [step['type'] for step in results['run']['adaptation']]
+    assert [step['type'] for step in results['run']['adaptation']][-2:] == ['FineTune', 'Calibrate']
     lost = [v for k, v in results['metrics'].items() if 'novel_lost' in k or 'novel_found' in k]
     assert sum(lost) == pytest.approx(1)
     predictions = read(tested / 'predictions.json')

@@ -76,12 +76,12 @@ def catch_up(lesson: Lesson, before: LesionDetector) -> None:
     if not earlier:
         statistics.measure(*lesson.regions(frames))
         return
-    labels, features, old_features = lesson.regions(frames, (), before)
+    features, labels, old_features = lesson.regions(frames, (), before)
     statistics.follow(earlier, labels, old_features, features)
-    statistics.measure(labels, features)
+    statistics.measure(features, labels)
     recalled = labels.new_tensor(earlier).repeat(RECALLED_LESIONS)
-    labels, features = map(torch.cat, ((labels, recalled), (features, statistics.sample(recalled))))
-    FitNewRows().fit(lesson, earlier, labels, features)
+    features = torch.cat([features, statistics.sample(recalled)])
+    FitNewRows().fit(lesson, earlier, features, torch.cat([labels, recalled]))
 
 
 def endless(frames: Sequence[Frame], lesson: Lesson) -> Iterator[Frame]:

@@ -30,11 +30,11 @@ class FitNewRows:
 
     def __call__(self, lesson: Lesson) -> None:
         views = [lesson.regions(lesson.support, self.augment) for _ in range(self.views)]
-        labels, features = map(torch.cat, zip(lesson.regions(lesson.support), *views))
-        lesson.detector.bbox_head.statistics.measure_means(labels, features, lesson.first_new)
-        self.fit(lesson, lesson.new_labels, labels, features)
+        features, labels = map(torch.cat, zip(lesson.regions(lesson.support), *views))
+        lesson.detector.bbox_head.statistics.measure_means(features, labels, lesson.first_new)
+        self.fit(lesson, lesson.new_labels, features, labels)
 
-    def fit(self, lesson: Lesson, trained: range, labels: Tensor, features: Tensor) -> None:
+    def fit(self, lesson: Lesson, trained: range, features: Tensor, labels: Tensor) -> None:
         """Changes the rows `trained` alone. Each of them needs regions among those given."""
         head = lesson.detector.bbox_head
         scratch = copy.deepcopy(head).requires_grad_(False)
@@ -50,7 +50,7 @@ class FitNewRows:
         own[trained] = True
         for _ in range(self.steps):
             optimizer.zero_grad()
-            for x, y, weight in examples(head.statistics, own, labels, features):
+            for x, y, weight in examples(head.statistics, own, features, labels):
                 predicted = scratch.log_probabilities(x, lesson.model.diseases)
                 (weight * nll_loss(predicted, y)).backward()
             for parameter in rows:
@@ -61,7 +61,7 @@ class FitNewRows:
 
 
 def examples(
-    statistics: RegionStatistics, own: Tensor, labels: Tensor, features: Tensor
+    statistics: RegionStatistics, own: Tensor, features: Tensor, labels: Tensor
 ) -> list[tuple[Tensor, Tensor, float]]:
     """Features, labels and weights: of the lesions of the labels `own` (C + 1,), of the other
     regions, and of regions recalled for the other labels."""

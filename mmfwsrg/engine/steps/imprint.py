@@ -34,8 +34,8 @@ class Imprint:
     def __call__(self, lesson: Lesson) -> None:
         head = lesson.detector.bbox_head
         crops = self.source == 'crops'
-        labels, features = crop_features(lesson) if crops else lesson.regions(lesson.support)
-        head.statistics.measure_means(labels, features, lesson.first_new)
+        features, labels = crop_features(lesson) if crops else lesson.regions(lesson.support)
+        head.statistics.measure_means(features, labels, lesson.first_new)
         length = head.visual.rows[: lesson.first_new].norm(dim=1).mean()
         for label in set(lesson.new_labels) & set(labels.tolist()):
             row = imprint(features[labels == label], head.statistics.centre * self.centred)
@@ -55,4 +55,4 @@ def crop_features(lesson: Lesson) -> tuple[Tensor, Tensor]:
         crop = batch.frames[frame, None, :, y1 : y2 + 1, x1 : x2 + 1].float()
         maps = detector.pyramid(interpolate(crop, (height, width), mode='bilinear'))[0]
         features.append(detector.describe(maps, whole)[0])
-    return batch.truth.labels[new], torch.cat(features)
+    return torch.cat(features), batch.truth.labels[new]

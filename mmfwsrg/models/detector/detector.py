@@ -178,7 +178,7 @@ class LesionDetector(Extractor):
     def labelled_regions(
         self, frames: Tensor, truth: Truth, *others: 'LesionDetector'
     ) -> tuple[Tensor, ...]:
-        """The labels (n,) and the unit features (n, D) of the proposals and the true boxes, then
+        """The unit features (n, D) and the labels (n,) of the proposals and the true boxes, then
         the features that each of the `others` gives to those same boxes."""
         parts = []
         for chunk in self.chunks(frames):
@@ -189,7 +189,8 @@ class LesionDetector(Extractor):
             views = [self.describe(maps, boxes)]
             views += [other.describe(other.pyramid(frames[chunk])[0], boxes) for other in others]
             used = (labels := self.labels(matches, known)) >= 0
-            parts.append((labels[used], *(normalize(view[used], dim=-1) for view in views)))
+            own, *theirs = (normalize(view[used], dim=-1) for view in views)
+            parts.append((own, labels[used], *theirs))
         return tuple(map(torch.cat, zip(*parts)))
 
     def with_more_rows(self, count: int) -> 'LesionDetector':

@@ -27,7 +27,7 @@ class RegionStatistics(nn.Module):
     def add_rows(self, count: int) -> None:
         self.means = torch.cat([pad(self.means[:-1], (0, 0, 0, count)), self.means[-1:]])
 
-    def measure_means(self, labels: Tensor, features: Tensor, first: int = 0) -> None:
+    def measure_means(self, features: Tensor, labels: Tensor, first: int = 0) -> None:
         """Updates the classes that occur, from label `first` on, but not the background."""
         members = one_hot(labels, len(self.means)).T.float()
         means = normalize(members, p=1, dim=1) @ normalize(features, dim=-1)
@@ -36,9 +36,9 @@ class RegionStatistics(nn.Module):
             wanted[:first] = wanted[-1] = False
         self.means = torch.where(wanted[:, None], means, self.means)
 
-    def measure(self, labels: Tensor, features: Tensor) -> None:
+    def measure(self, features: Tensor, labels: Tensor) -> None:
         features = normalize(features, dim=-1)
-        self.measure_means(labels, features)
+        self.measure_means(features, labels)
         self.centre = features.mean(0)
         residuals, background = features - self.means[labels], labels == len(self.means) - 1
         for spread, rows in zip(self.spreads, (residuals[~background], residuals[background])):
