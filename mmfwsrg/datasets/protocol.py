@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from mmfwsrg.errors import UserError
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
+from mmfwsrg.text.mentions import MentionMatcher
 
 from .roles import Roles
 from .support import Support, draw_support, hide_other_boxes, pin_support
@@ -41,6 +42,8 @@ class Protocol:
     target: Target
     shots: int
     seed: int
+    shortened: tuple[str, ...] = ()
+    """The training cases whose report lost a sentence that denied a val or novel disease."""
 
     def to_json(self) -> dict[str, Any]:
         draws = [
@@ -98,7 +101,16 @@ def make_protocol(
     protocol = Protocol(
         train, val, roles.seen, left_out, tuple(drawn), tuple(notes), level, target, shots, seed
     )
-    return protocol if level == 'patient' else _regroup(protocol, dataset.cases)
+    protocol = protocol if level == 'patient' else _regroup(protocol, dataset.cases)
+    return _drop_denials(protocol, MentionMatcher(dataset.diseases), classes.val + classes.novel)
+
+
+def _drop_denials(protocol: Protocol, matcher: MentionMatcher, held_out: Sequence[str]) -> Protocol:
+    """Keeps held-out names out of the vocabulary, and the cases that deny them in training."""
+    train = tuple(replace(c, report=matcher.without(c.report, held_out)) for c in protocol.train)
+    ids = tuple(new.id for new, old in zip(train, protocol.train) if new.report != old.report)
+    note = f'Training reports that lost a sentence denying a val or novel disease: {len(ids):,}.'
+    return replace(protocol, train=train, shortened=ids, notes=protocol.notes + (note,) * bool(ids))
 
 
 def _check_arguments(shots: int, draws: int, target: str, level: str) -> None:

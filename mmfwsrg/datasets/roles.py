@@ -82,8 +82,8 @@ class Roles:
     def _bad_report(self, case: Case, side: str) -> str | None:
         if not case.report.strip():
             return 'has no report'
-        if side == 'train' and self._matcher.named(case.report) & self._held_out:
-            return 'its report names a val or novel disease'
+        if side == 'train' and self._matcher.asserted(case.report) & self._held_out:
+            return 'its report asserts a val or novel disease'
         return None
 
 

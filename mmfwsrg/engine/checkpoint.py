@@ -15,6 +15,7 @@ import torch
 from mmengine import registry as root
 
 from mmfwsrg import __version__
+from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import atomic_write
 from mmfwsrg.models import Diseases, ReportGenerator
@@ -82,6 +83,12 @@ def digest(cases: Iterable[Case]) -> str:
     """Tells whether two sets of cases are the same without telling who is in them."""
     names = sorted(frame.name for case in cases for frame in case.frames)
     return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:16]
+
+
+def has_same_training_cases(recipe: Recipe, protocol: Protocol) -> bool:
+    """Formats 1 and 2 were trained without the cases that deny a val or novel disease."""
+    whole = (case for case in protocol.train if case.id not in protocol.shortened)
+    return recipe.trained_on['train'] in (digest(protocol.train), digest(whole))
 
 
 def dictionaries(value: Any) -> Iterator[Mapping[str, Any]]:

@@ -22,6 +22,9 @@ HEADLINES = (
     'cases',
     'disease_F1',
     'novel_disease_F1',
+    'novel_false_alarms',
+    'seen_disease_F1',
+    'seen_disease_F1_before',
     'CIDEr',
     'BLEU_4',
     'METEOR',
@@ -106,7 +109,7 @@ def summary(results: dict[str, Any]) -> str:
 
     settings = [prefix + name for name in ('seen', 'novel', 'mix')]
     rows = [['', *settings], *([k, *(cell(f'{s}/{k}') for s in settings)] for k in HEADLINES)]
-    table = [(f'{name:<21}' + ''.join(f'{x:<16}' for x in cells)).rstrip() for name, *cells in rows]
+    table = [(f'{name:<24}' + ''.join(f'{x:<16}' for x in cells)).rstrip() for name, *cells in rows]
     legend = 'In brackets: the better of one constant report and naming every disease.'
     return '\n'.join([*table, legend, *(f'Note: {note}' for note in results['notes'])])
 

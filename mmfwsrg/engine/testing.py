@@ -14,7 +14,7 @@ from mmfwsrg.progress import say
 from mmfwsrg.structures import Case
 
 from .adaptation import adapt, steps_of
-from .checkpoint import Checkpoint, check_parts, digest, plain
+from .checkpoint import Checkpoint, check_parts, digest, has_same_training_cases, plain
 from .config import Data
 from .prediction import Answers, Job, run_jobs
 
@@ -93,7 +93,7 @@ def check_fit(checkpoint: Checkpoint, data: Data, protocol: Protocol) -> None:
             f'differ in {differing}. Use the model.pth and the data.classes of one training run.'
         )
     same_data = trained_on['dataset'] == digest(data.dataset.cases)
-    if same_data and trained_on['train'] != digest(protocol.train):
+    if same_data and not has_same_training_cases(checkpoint.recipe, protocol):
         raise UserError(
             'These settings divide the cases otherwise than training did, so training cases could '
             f'be scored. Use data.seed={trained_on["seed"]}, data.level={trained_on["level"]} and '

@@ -6,26 +6,58 @@ import numpy as np
 
 from mmfwsrg.structures import Case, CaseReport, Lesion
 
-from .bootstrap import Samples, ratio
+from .bootstrap import Samples, mean_of_defined, ratio
 from .detection import HIT_IOU, iou
 
 Reader = Callable[[str], set[str]]
 """Gives the diseases that a text asserts."""
 
 OUTCOMES = ('true_positives', 'false_positives', 'false_negatives')
+NOVEL_CASE_KEYS = ('novel_case_AUC', 'novel_case_recall', 'novel_false_alarms')
 
 
 def disease_outcomes(
     cases: Sequence[Case], claims: Sequence[Collection[str]], labels: Sequence[str], read: Reader
 ) -> np.ndarray:
-    """(OUTCOMES, B, C). An unboxed disease that the reference asserts counts as none of them."""
+    """(OUTCOMES, B, C)."""
+    (boxed, absent), claimed = presence(cases, labels, read), _table(claims, labels)
+    return np.stack([claimed & boxed, claimed & absent, ~claimed & boxed])
 
-    def table(rows: Sequence[Collection[str]]) -> np.ndarray:
-        return np.array([[label in row for label in labels] for row in rows], dtype=bool)
 
-    boxed, claimed = table([case.diseases for case in cases]), table(claims)
-    excused = table([read(case.report) for case in cases])
-    return np.stack([claimed & boxed, claimed & ~boxed & ~excused, ~claimed & boxed])
+def presence(cases: Sequence[Case], labels: Sequence[str], read: Reader) -> np.ndarray:
+    """(2, B, C): boxed, and absent. An unboxed disease that the reference asserts is neither."""
+    boxed = _table([case.diseases for case in cases], labels)
+    return np.stack([boxed, ~boxed & ~_table([read(case.report) for case in cases], labels)])
+
+
+def _table(rows: Sequence[Collection[str]], labels: Sequence[str]) -> np.ndarray:
+    return np.array([[label in row for label in labels] for row in rows], dtype=bool)
+
+
+def novel_case_scores(
+    cases: Sequence[Case],
+    reports: Sequence[CaseReport],
+    novel: Sequence[str],
+    read: Reader,
+    weights: np.ndarray,
+) -> Samples:
+    """How well cases with a novel disease are told from those without, as means over diseases."""
+    truth = presence(cases, novel, read)
+    claimed = _table([read(report.report) for report in reports], novel)
+    recall, false_alarms = ratio(weights @ (truth & claimed), weights @ truth)
+    areas = np.full_like(recall, np.nan)
+    for label, name in enumerate(novel):
+        best = np.array(
+            [max((x.score for x in r.lesions if x.disease == name), default=0) for r in reports]
+        )
+        positive, negative = truth[..., label]
+        wins = (1 + np.sign(best[positive, None] - best[negative])) / 2
+        pairs = weights[:, positive].sum(1) * weights[:, negative].sum(1)
+        areas[:, label] = ratio((weights[:, positive] @ wins * weights[:, negative]).sum(1), pairs)
+    if any(report.threshold is None for report in reports):
+        areas[:] = np.nan
+    by_label = zip(NOVEL_CASE_KEYS, (areas, recall, false_alarms))
+    return {key: mean_of_defined(values, axis=1) for key, values in by_label}
 
 
 def disease_f1(outcomes: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -27,6 +27,10 @@ _NULL_REASONS = {
     'disease_F1': 'no case has one of these diseases',
     'novel_disease_F1': 'no case has a novel disease',
     'seen_disease_F1': 'no case has a seen disease',
+    'seen_disease_F1_before': 'no case has a seen disease',
+    'novel_case_AUC': 'it needs cases with a novel disease and cases without it',
+    'novel_case_recall': 'no case has a novel disease',
+    'novel_false_alarms': 'no case is free of a novel disease',
     'novel_found': "like novel_lost, it needs true novel boxes and the detector's proposals",
 }
 
@@ -52,7 +56,7 @@ def model_notes(predicted: Predicted) -> Iterator[str]:
 def null_notes(samples: Mapping[str, np.ndarray], predicted: Predicted) -> Iterator[str]:
     """Reasons that lie in the cases. `model_notes` gives those that lie in the model."""
     for key, reason in _NULL_REASONS.items():
-        needs_boxes = 'AP' in key or key == 'novel_found'
+        needs_boxes = 'AP' in key or key in ('novel_found', 'novel_case_AUC')
         is_explained = (needs_boxes and not predicted.has_detector) or (
             key.startswith('grounding') and not _is_linked(predicted)
         )

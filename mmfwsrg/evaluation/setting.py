@@ -12,7 +12,7 @@ from mmfwsrg.structures import Case
 
 from . import notes
 from .bootstrap import RESAMPLES, Resampler, Samples, mean_of_defined, mean_over_draws
-from .findings import OUTCOMES, disease_f1, disease_outcomes
+from .findings import NOVEL_CASE_KEYS, OUTCOMES, disease_f1, disease_outcomes, novel_case_scores
 from .meteor import Meteor
 from .misses import FATES, novel_fates
 from .overlap import Pair
@@ -27,7 +27,7 @@ from .scorer import (
 from .scores import Scores
 
 MODEL, CONSTANT, NAME_ALL, REFERENCE = 'model', 'constant_report', 'name_all', 'reference_report'
-_BEFORE = 'seen_bbox_mAP_50_before'
+_AP_BEFORE, _F1_BEFORE = 'seen_bbox_mAP_50_before', 'seen_disease_F1_before'
 _F1_BY_KIND = ('novel_disease_F1', 'seen_disease_F1')
 _KEYS = {
     MODEL: KEYS,
@@ -36,7 +36,16 @@ _KEYS = {
     REFERENCE: ('disease_F1',),
 }
 _MIX_KEYS = {
-    MODEL: ('novel_bbox_mAP_50', 'seen_bbox_mAP_50', _BEFORE, *_F1_BY_KIND, 'novel_CIDEr', *FATES),
+    MODEL: (
+        'novel_bbox_mAP_50',
+        'seen_bbox_mAP_50',
+        _AP_BEFORE,
+        *_F1_BY_KIND,
+        _F1_BEFORE,
+        *NOVEL_CASE_KEYS,
+        'novel_CIDEr',
+        *FATES,
+    ),
     CONSTANT: (*_F1_BY_KIND, 'novel_CIDEr'),
     NAME_ALL: _F1_BY_KIND,
     REFERENCE: _F1_BY_KIND,
@@ -92,13 +101,16 @@ class Setting:
             )
 
     def score_adaptation(self, outcomes: Sequence[DrawOutcome]) -> None:
-        novel = self.labels.novel or ()
+        novel, read = list(self.labels.novel or ()), self.scorer.read
         seen = Labels([name for name in self.labels.names if name not in novel])
         for outcome, weights, samples in zip(outcomes, self.weights, self.samples):
             mix, before = outcome.mix, outcome.mix_before
             if [case.id for case in before.cases] != [case.id for case in mix.cases]:
                 raise ValueError('mix_before must hold the mix cases, in the same order.')
-            samples[MODEL][_BEFORE] = map_50(before, seen.indices, weights)
+            samples[MODEL][_AP_BEFORE] = map_50(before, seen.indices, weights)
+            claims = self.scorer.claims(mix.cases, list(map(read, before.texts)), seen, weights)
+            samples[MODEL][_F1_BEFORE] = claims['disease_F1']
+            samples[MODEL] |= novel_case_scores(mix.cases, mix.reports, novel, read, weights)
             if outcome.proposals is not None and mix.has_detector:
                 fates = novel_fates(mix.cases, mix.reports, outcome.proposals, novel, weights)
                 samples[MODEL] |= fates

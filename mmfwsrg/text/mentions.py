@@ -1,14 +1,14 @@
 """Finds the diseases that a report names, and whether it asserts or denies them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from mmfwsrg.structures import Disease
 
 from .negation import NAME, negated
 from .plurals import forms, is_plural
-from .tokenizer import tokenize
+from .tokenizer import detokenize, spelled_tokens, split_sentences, tokenize
 
 _INNER_JOINER = re.compile(r'(?<=[^\W\d])[-_](?=\w)|(?<=\w)[-_](?=[^\W\d])')
 _BRACKETED_TAIL = re.compile(r'\s*\([^()]*\)$')
@@ -61,6 +61,15 @@ class MentionMatcher:
 
     def asserted(self, text: str) -> set[str]:
         return {mention.disease for mention in self.find(tokenize(text)) if not mention.negated}
+
+    def without(self, text: str, diseases: Collection[str]) -> str:
+        """The text less each sentence that names one of `diseases`."""
+        tokens = spelled_tokens(text)
+        named = {mention.start for mention in self.find(tokens) if mention.disease in diseases}
+        if not named:
+            return text
+        kept = (sentence for sentence in split_sentences(tokens) if named.isdisjoint(sentence))
+        return detokenize([tokens[index] for sentence in kept for index in sentence])
 
     def _candidates(self, words: Sequence[str]) -> Iterator[tuple[int, int, str]]:
         pieces = [_INNER_JOINER.sub('', word) for word in words]

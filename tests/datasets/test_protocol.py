@@ -67,7 +67,7 @@ def test_nothing_leaks_and_every_case_is_accounted_for(cases, shots, seed):
     made = protocol(cases, shots, seed, draws=2)
     for trained in made.train:
         assert trained.diseases <= set(CLASSES.seen)
-        assert trained.report not in ('', 'No cysts.')
+        assert 'cyst' not in trained.report and (trained.report or trained.id in made.shortened)
     assert not patients(made.train) & patients(c for c in cases if c.diseases & HELD_OUT)
     for draw in made.draws:
         queries = [case for case in draw.mix if case not in made.seen]
@@ -135,7 +135,7 @@ def test_reasons_for_leaving_out():
         case('validated', ['scar'], split='val'),
         case('novel', ['cyst'], patient='q'),
         case('fellow', ['scar'], patient='q'),
-        case('denies', ['scar'], report='There are no holes.'),
+        case('asserts', ['scar'], report='There are holes.'),
         case('silent', ['scar'], report=''),
         case('unboxed', None),
         case('val', ['edema']),
@@ -143,11 +143,21 @@ def test_reasons_for_leaving_out():
     assert protocol(cases).left_out == {
         'twin': 'its patient is also in test',
         'fellow': 'its patient has a val or novel box',
-        'denies': 'its report names a val or novel disease',
+        'asserts': 'its report asserts a val or novel disease',
         'silent': 'has no report',
         'unboxed': 'has no annotated frame',
         'val': 'has a val box',
     }
+
+
+@pytest.mark.parametrize('level', ['patient', 'image'])
+def test_a_training_report_loses_only_the_sentence_that_denies_a_novel_disease(level):
+    text = 'A 1.5 mm scar. There are no holes. No drusen.'
+    cases = [case(side, ['scar'], report=text, split=side) for side in ('train', 'val', 'test')]
+    made = protocol(cases * (level == 'patient') or cases[:1], level=level)
+    assert [c.report for c in made.train] == ['A 1.5 mm scar. No drusen.']
+    assert made.shortened == ('train',) and any('denying' in note for note in made.notes)
+    assert all(c.report == text for c in made.val + made.seen)
 
 
 def test_a_saved_protocol_pins_the_support(tmp_path):

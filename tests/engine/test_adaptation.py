@@ -86,15 +86,24 @@ def test_a_mean_without_regions_follows_a_linear_drift():
     assert torch.equal(statistics.means[::2], means[::2])
 
 
-def test_a_prior_shifts_logits_and_drops_no_lesion(base, protocol):
+def test_a_low_prior_drops_no_lesion(base, protocol):
     def lesions():
         [answers] = run_jobs([Job(base.model, protocol.val)], FrameCache(base.recipe.canvas), {})
         found = [x for report in answers.on(protocol.val) for x in report.lesions]
         return {(x.frame, x.bbox, x.disease) for x in found}
 
+    base.model.extractor.regions.max_lesions = 1000
     before, head = lesions(), base.model.extractor.bbox_head
     head.log_priors[:4] = torch.tensor(1 / 16).log()
-    assert lesions() == before
-    assert head.calibrated(
-        torch.tensor([0.8, 0.8]), torch.tensor([0, 4])
-    ).tolist() == pytest.approx([0.2, 0.8])
+    lowered = base.model.diseases.names[:4]
+    kept = [{x for x in found if x[2] in lowered} for found in (before, lesions())]
+    assert kept[0] == kept[1] != set()
+
+
+def test_a_silenced_disease_gives_a_seen_one_its_score_back(base):
+    head = base.model.extractor.bbox_head
+    predicted = torch.zeros(len(head.log_priors) + 1)
+    predicted[[0, 1, -1]] = torch.tensor([0.108, 0.891, 0.001])
+    head.log_priors[1] = -10
+    seen, silenced = head.calibrated(predicted.log())[:2]
+    assert seen == pytest.approx(0.108 / 0.109, abs=1e-3) and silenced < 1e-3

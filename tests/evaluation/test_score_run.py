@@ -103,6 +103,27 @@ def test_disease_f1_and_grounding_by_hand():
     assert scores.keys() == score_setting(NOTHING, DISEASES, SEEN).keys()
 
 
+def test_the_harm_of_teaching_by_hand():
+    cases = [case('a', 'cyst'), case('b', 'cyst'), case('c', 'scar'), case('d', 'scar')]
+    cases.append(case('excused', None, 'A small cyst.'))
+    after = [
+        said(cases[0], 'cyst', score=0.9),
+        said(cases[1], 'cyst', score=0.3, text='Normal.'),
+        said(cases[2], 'cyst', score=0.6),
+        said(cases[3], 'scar'),
+        said(cases[4], 'cyst', score=1.0),
+    ]
+    before = [said(x, 'scar', text=None if 'scar' in x.diseases else 'Normal.') for x in cases]
+    draw = DrawOutcome(['cyst'], NOTHING, Predicted(cases, after), Predicted(cases, before))
+    metrics = scored(NOTHING, [draw]).to_json()['metrics']
+    assert metrics['mix/novel_case_AUC'] == pytest.approx(3 / 4)
+    assert metrics['mix/novel_case_recall'] == pytest.approx(1 / 2)
+    # Half of the cases without a cyst are given one, and none is given a nevus.
+    assert metrics['mix/novel_false_alarms'] == pytest.approx((1 / 2 + 0) / 2)
+    assert metrics['mix/seen_disease_F1_before'] == 1
+    assert metrics['mix/seen_disease_F1'] == pytest.approx(2 / 3)
+
+
 def test_each_novel_lesion_has_one_fate():
     cases = [case(fate, 'cyst') for fate in FATES]
     found, unproposed, weak, as_seen, as_novel = cases

@@ -20,6 +20,7 @@ from ..lesson import Lesson
 from ..prediction import map_batches
 
 TRAINING_CASES = 30
+ROUNDS = 2
 
 
 @ADAPTATION_STEPS.register_module()
@@ -41,6 +42,11 @@ class Calibrate:
             raise UserError(f"Calibrate's false_alarms is a share, not {self.false_alarms}.")
 
     def __call__(self, lesson: Lesson) -> None:
+        # What one new disease gives up may go to another that looks like it.
+        for _ in lesson.new_labels[:ROUNDS]:
+            self.lower_priors(lesson)
+
+    def lower_priors(self, lesson: Lesson) -> None:
         if lesson.cases:  # Fine-tuning has also refitted the diseases that were taught earlier.
             cases = lesson.rng.sample(lesson.cases, min(TRAINING_CASES, len(lesson.cases)))
             bars = false_peaks(lesson, cases).quantile(1 - self.false_alarms, 0)

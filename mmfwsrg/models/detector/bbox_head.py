@@ -89,10 +89,10 @@ class ImprintedBBoxHead(nn.Module):
             logits = logits.masked_fill(pad(~allowed, (0, 1)), -torch.inf)
         return logits.log_softmax(-1).logsumexp(0) - math.log(len(views))
 
-    def calibrated(self, scores: Tensor, labels: Tensor) -> Tensor:
-        """Adds each label's log prior to its score's logit. Training never sees the priors."""
-        priors = self.log_priors.exp()[labels]
-        return scores * priors / (1 + scores * (priors - 1))
+    def calibrated(self, log_probabilities: Tensor) -> Tensor:
+        """(..., C): the scores, with each class's prior inside the softmax, so that what a taught
+        disease gives up goes back to the others. Training never sees the priors."""
+        return (log_probabilities + pad(self.log_priors, (0, 1))).softmax(-1)[..., :-1]
 
     def loss(
         self, features: Tensor, labels: Tensor, targets: Tensor, diseases: Diseases

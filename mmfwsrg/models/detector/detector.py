@@ -113,8 +113,10 @@ class LesionDetector(Extractor):
         valid = observed.valid & (observed.boxes[..., 2:] > observed.boxes[..., :2]).all(-1)
         with torch.no_grad():
             predicted = self.bbox_head.log_probabilities(observed.features, diseases, allowed)
-            scores = predicted.softmax(-1)[..., :-1] * valid[..., None]
-            scores, labels, regions = self.select(scores, observed.boxes)
+            scores = self.bbox_head.calibrated(predicted) * valid[..., None]
+            # By its score alone, a low prior would drop a disease's weaker lesions from the list.
+            ranks = scores.maximum(predicted.softmax(-1)[..., :-1]) * valid[..., None]
+            scores, labels, regions = self.select(scores, ranks, observed.boxes)
             boxes = take(observed.boxes, regions)
             outdone = bbox_overlaps(boxes, boxes, eps=1e-12) > self.regions.nms_iou
         leading = ~outdone.triu(1).any(1) & (scores > 0)
@@ -122,16 +124,16 @@ class LesionDetector(Extractor):
         proposals = observed.boxes * valid[..., None]
         return Detections(boxes, labels, scores, leading, features, observed.patches, proposals)
 
-    def select(self, scores: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """From (F, R, C), the scores, labels and regions (F, L) that NMS keeps, best first."""
+    def select(self, scores: Tensor, ranks: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """From (F, R, C), the scores, labels and regions (F, L) that NMS on `ranks` keeps, best
+        score first."""
         settings, classes = self.regions, scores.shape[2]
-        scores, index = best(scores.flatten(1), 4 * settings.max_lesions)
-        valid = scores > settings.min_score
+        ranks, index = best(ranks.flatten(1), 4 * settings.max_lesions)
+        valid = ranks > settings.min_score
         keep = nms(take(boxes, index // classes), valid, settings.nms_iou, index % classes)
-        scores, kept = best(torch.where(keep, scores, 0), settings.max_lesions)
+        ranks, kept = best(torch.where(keep, ranks, 0), settings.max_lesions)
         index = take(index, kept)
-        # Only now, or a low prior would drop a disease's weaker lesions from the list.
-        scores = self.bbox_head.calibrated(scores, index % classes)
+        scores = take(scores.flatten(1), index) * (ranks > 0)
         scores, order = scores.sort(descending=True, stable=True)
         index = take(index, order)
         return scores, index % classes, index // classes
