@@ -1,7 +1,7 @@
 # Our model, sized for a CPU.
 _base_ = 'fwsrg_r18.py'
 
-preprocess = dict(size=256, max_size=768, contrast=10)
+preprocess = dict(size=256, max_size=768, contrast=10, keep_shape=True)
 
 model = dict(
     joint=False,
@@ -22,13 +22,9 @@ augment = [
     dict(type='Reframe', zoom=1.6, crop=256),
     dict(type='Relight', brightness=0.3, contrast=0.3, colour=0.1),
 ]
-adaptation = [
-    dict(type='Imprint'),
-    dict(type='FitNewRows', augment=augment),
-    dict(type='FineTune', augment=augment, lr=4e-4),
-    dict(type='Calibrate'),
-]
+adaptation = []
+closed_form = dict(encoder='facebook/dinov2-small', layers=(3, 6, 9), ridge=0.1, false_alarms=0.15)
 
-train_cfg = dict(max_epochs=16)
+train_cfg = dict(max_epochs=32)
 train_dataloader = dict(max_frames=1)
 optim_wrapper = dict(optimizer=dict(lr=1e-3))

@@ -17,12 +17,6 @@ model = dict(
 )
 
 augment = [dict(_base_.augment[0], crop=448), *_base_.augment[1:]]
-adaptation = [
-    dict(type='Imprint'),
-    dict(type='FitNewRows', augment=augment),
-    dict(type='FineTune', augment=augment, lr=2e-4, batch_size=16),
-    dict(type='Calibrate'),
-]
 
 train_cfg = dict(max_epochs=30)
 train_dataloader = dict(batch_size=16)

@@ -11,9 +11,26 @@ from typing import IO, Any
 from mmfwsrg.errors import UserError
 
 
+def require_free(path: Path) -> None:
+    # Resolved, as `new/../model.pth` seems free for as long as `new` is missing.
+    if path.resolve().exists():
+        raise UserError(f'{path} exists, and a checkpoint is never overwritten. Choose a new name.')
+
+
+def is_checkpoint(path: Path) -> bool:
+    """Whether it starts as torch's archives do, whatever its name."""
+    if not path.is_file():
+        return False
+    with path.open('rb') as file:
+        start = file.read(512)
+    return start.startswith(b'PK') and b'/data.pkl' in start
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
     path.parent.mkdir(parents=True, exist_ok=True)
+    if is_checkpoint(path):
+        require_free(path)
     partial = path.with_name(f'.{path.name}.{os.getpid()}.partial')
     try:
         with partial.open('wb') as file:

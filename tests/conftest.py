@@ -35,6 +35,12 @@ def tiny_config(tmp_path_factory, angiograms):
 
 
 @pytest.fixture(scope='session')
+def steps_config(tiny_config):
+    """The same, but it teaches by the paper's steps."""
+    return tiny_config.with_name('steps.py')
+
+
+@pytest.fixture(scope='session')
 def trained(tmp_path_factory, tiny_config):
     """The work folder of the tiny model, trained until it finds lesions."""
     from mmfwsrg.cli.main import main
@@ -44,6 +50,19 @@ def trained(tmp_path_factory, tiny_config):
     options += ['report_cfg.steps_per_epoch=80']
     main(['train', str(tiny_config), '--work-dir', str(work_dir), '--cfg-options', *options])
     return work_dir
+
+
+@pytest.fixture(scope='session')
+def imprinting(tmp_path_factory, steps_config, trained):
+    """That model as a checkpoint that teaches by the paper's steps."""
+    from mmfwsrg.engine.checkpoint import load_checkpoint
+    from mmfwsrg.engine.config import load_config
+    from mmfwsrg.engine.testing import as_configured
+
+    path = tmp_path_factory.mktemp('imprinting') / 'model.pth'
+    base = load_checkpoint(trained / 'model.pth')
+    as_configured(base, load_config(steps_config), quick=False).save(path)
+    return path
 
 
 @pytest.fixture(scope='session')
@@ -74,6 +93,17 @@ def support(tmp_path_factory, angiograms, tested):
 
     write_support(edited_copy(angiograms, folder / 'all', rename), frames, folder / 'five')
     return folder / 'five'
+
+
+@pytest.fixture(scope='session')
+def taught(tmp_path_factory, trained, support):
+    from running import verb
+
+    before = (trained / 'model.pth').read_bytes()
+    out = tmp_path_factory.mktemp('taught') / 'taught.pth'
+    verb('teach', trained / 'model.pth', support, '--out', out)
+    assert (trained / 'model.pth').read_bytes() == before
+    return out
 
 
 @pytest.fixture

@@ -58,3 +58,10 @@ def edited_copy(source, target, edit):
 def same_weights(a, b):
     a, b = (torch.load(path, weights_only=True)['weights'] for path in (a, b))
     return a.keys() == b.keys() and all(torch.equal(a[name], b[name]) for name in a)
+
+
+def renamed(support, folder, name):
+    def rename(coco):
+        coco['categories'] = [{'id': coco['annotations'][0]['category_id'], 'name': name}]
+
+    return edited_copy(support, folder, rename)

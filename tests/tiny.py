@@ -11,6 +11,7 @@ from mmfwsrg.datasets.loader import make_truth
 from mmfwsrg.engine.checkpoint import Recipe, build_model, plain
 from mmfwsrg.engine.config import load_config
 from mmfwsrg.models import Diseases
+from mmfwsrg.models.hardware import seeded
 from mmfwsrg.registry import MODELS
 from mmfwsrg.structures import Case, Disease, Frame, TrueBox
 from mmfwsrg.structures.tensors import CaseBatch
@@ -19,6 +20,13 @@ from mmfwsrg.text.vocabulary import Vocabulary
 NAMES = ['leakage', 'cyst', 'hard exudate']
 REPORTS = ['There is leakage in the left eye. No cyst.', 'A cyst is seen. Hard exudates are seen.']
 UNHEARD = ['quokka spot', 'wombat ring']
+STEPS = [
+    dict(type='Imprint'),
+    dict(type='FitNewRows', views=2, steps=30, augment=[dict(type='Reframe')]),
+    dict(type='FineTune', steps=3),
+    dict(type='Calibrate'),
+]
+"""The paper's way of teaching, cut short."""
 VARIANTS = [
     'fwsrg_r18',
     'fwsrg_plus_r18',
@@ -49,10 +57,28 @@ def name_vector(name):
     return [sum(word.gauss(0, 1) for word in words) for _ in range(16)]
 
 
+def write_encoder(folder):
+    """A small convolutional encoder with random weights, as a Hugging Face folder."""
+    from transformers import ResNetConfig, ResNetModel
+
+    config = ResNetConfig(
+        embedding_size=24, hidden_sizes=[32, 40], depths=[1, 1], layer_type='basic'
+    )
+    with seeded(0):
+        ResNetModel(config).save_pretrained(folder)
+    pixels = {'image_mean': [0.4] * 3, 'image_std': [0.2] * 3}
+    (folder / 'preprocessor_config.json').write_text(json.dumps(pixels))
+    return str(folder)
+
+
 def write_config(folder, data, base='fwsrg_plus_r18'):
     categories = json.loads((data / 'annotations.json').read_text())['categories']
     names = [category['name'] for category in categories] + UNHEARD
     (folder / 'names.json').write_text(json.dumps({name: name_vector(name) for name in names}))
+    teaching = f'adaptation = {STEPS}'
+    if 'plus' in base:
+        encoder = write_encoder(folder / 'encoder')
+        teaching = f'closed_form = dict(encoder={encoder!r}, layers=(0, 1, 2))'
     (folder / 'tiny.py').write_text(f"""
 _base_ = 'mmfwsrg::{base}.py'
 data = dict(root={str(data)!r})
@@ -69,17 +95,13 @@ model = dict(
     ),
     report_head=dict(width=32, layers=1, heads=2, hidden=64),
 )
-adaptation = [
-    dict(type='Imprint'),
-    dict(type='FitNewRows', views=2, steps=30, augment=[dict(type='Reframe')]),
-    dict(type='FineTune', steps=3),
-    dict(type='Calibrate'),
-]
+{teaching}
 train_cfg = dict(max_epochs=1)
 train_dataloader = dict(min_epoch_steps=2)
 optim_wrapper = dict(optimizer=dict(lr=4e-3))
 report_cfg = dict(steps_per_epoch=3, lr=1e-2)
 """)
+    (folder / 'steps.py').write_text(f"_base_ = 'tiny.py'\nadaptation = {STEPS}")
     return folder / 'tiny.py'
 
 
@@ -120,4 +142,4 @@ def make_cases(lengths=(2, 3), boxed=True, seed=0):
         for box in frame.boxes:
             x1, y1, x2, y2 = box.bbox
             picture[NAMES.index(box.disease), y1:y2, x1:x2] = 255
-    return CaseBatch(cases, pixels, make_truth(frames, NAMES, (64, 64)))
+    return CaseBatch(cases, pixels, make_truth(frames, NAMES, [(64, 64)] * len(frames)))

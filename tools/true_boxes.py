@@ -4,33 +4,38 @@ What they gain over `test` is what the detector costs. It is a diagnosis, never 
 """
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 from mmfwsrg.datasets.cache import FrameCache
-from mmfwsrg.engine.adaptation import adapt
-from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
+from mmfwsrg.datasets.loader import map_batches
+from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.config import Data
-from mmfwsrg.engine.prediction import map_batches
 from mmfwsrg.evaluation.scorer import Predicted, score_setting
-from mmfwsrg.structures import Case, CaseReport
-from mmfwsrg.structures.tensors import CaseBatch, Detections
+from mmfwsrg.structures import Case, CaseReport, Lesion
+from mmfwsrg.structures.reports import ranked
+from mmfwsrg.structures.tensors import CaseBatch
+from mmfwsrg.teaching import Teacher
+from mmfwsrg.teaching.support import drawn_supports
 
 
-def write(checkpoint: Checkpoint, cases: Sequence[Case], cache: FrameCache) -> list[CaseReport]:
-    model, detector = checkpoint.model, checkpoint.model.extractor
+def write(
+    teacher: Teacher, cases: Sequence[Case], cache: FrameCache, search: Mapping[str, Any]
+) -> list[CaseReport]:
+    def true_lesions(case: Case) -> tuple[Lesion, ...]:
+        return ranked(
+            Lesion(0, frame.name, box.bbox, box.disease, 1.0)
+            for frame in case.frames
+            for box in frame.boxes
+            if not box.ignore and box.disease in teacher.model.diseases.names
+        )
 
     def reports(batch: CaseBatch) -> list[CaseReport]:
-        parts = []
-        for chunk in detector.chunks(batch.frames):
-            truth = batch.truth[chunk].to(detector.device)
-            maps, _, patches = detector.pyramid(batch.frames[chunk])
-            boxes, real = batch.shares(truth.boxes), truth.labels >= 0
-            features, labels = detector.describe(maps, truth.boxes), truth.labels * real
-            parts.append(Detections(boxes, labels, real.float(), real, features, patches, boxes))
-        return model.predict(batch, Detections.cat(parts), **checkpoint.recipe.search)
+        lesions = [true_lesions(case) for case in batch.cases]
+        return teacher.model.write(batch, lesions, teacher.network.detect(batch), **search)
 
-    return [x for part in map_batches(reports, cases, cache, model.diseases.names) for x in part]
+    return [report for part in map_batches(reports, cases, cache) for report in part]
 
 
 def main() -> None:
@@ -41,11 +46,10 @@ def main() -> None:
     args = parser.parse_args()
     checkpoint = load_checkpoint(args.checkpoint)
     data = Data(args.data, seed=checkpoint.recipe.trained_on['seed'])
-    cache, diseases, scores = FrameCache(checkpoint.recipe.canvas), data.dataset.diseases, []
+    cache, diseases, scores = checkpoint.recipe.frame_cache(), data.dataset.diseases, []
     for draw in data.protocol(draws=args.draws).draws:
-        novel = [disease for disease in diseases if draw.support.get(disease.name)]
-        taught = adapt(checkpoint, novel, draw.support_frames(), cache, seed=draw.seed)
-        predicted = Predicted(draw.mix, write(taught, draw.mix, cache))
+        taught = checkpoint.teacher.add(drawn_supports(data.dataset, draw), seed=draw.seed)
+        predicted = Predicted(draw.mix, write(taught, draw.mix, cache, checkpoint.recipe.search))
         labels = taught.model.diseases.names
         scores.append(score_setting(predicted, diseases, labels, data.split.novel))
     for key in ('CIDEr', 'disease_F1', 'novel_disease_F1'):

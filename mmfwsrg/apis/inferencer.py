@@ -1,35 +1,61 @@
 """Reports for new cases, and new diseases, from a checkpoint alone."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.images import find_case
 from mmfwsrg.datasets.loader import in_batches, make_batch, prefetch
 from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
-from mmfwsrg.engine.teaching import teach
+from mmfwsrg.engine.initial import untrained_checkpoint
+from mmfwsrg.engine.prediction import predict
+from mmfwsrg.engine.teaching import forget, teach
 from mmfwsrg.errors import UserError
-from mmfwsrg.models.generator import detect
+from mmfwsrg.files import require_free
+from mmfwsrg.models.hardware import default_device
 from mmfwsrg.structures import Case, CaseReport
 from mmfwsrg.structures.tensors import CaseBatch
+from mmfwsrg.teaching import Assessment, ImprintingTeacher
+from mmfwsrg.teaching.closed_form import Settings
+
+from .info import describe_checkpoint
+from .lesions import read_lesions
 
 Location = str | PathLike[str]
 OnError = Callable[[str, Exception], None]
 
 
+def as_paths(locations: Location | Iterable[Location]) -> Iterator[Path]:
+    return map(Path, [locations] if isinstance(locations, str | PathLike) else locations)
+
+
 class ReportInferencer:
-    """`device` is the GPU if there is one. With `amp=False` all runs in float32."""
+    """`device` is the GPU if there is one. With `amp=False` all runs in float32.
+
+    Without a checkpoint it knows no disease yet, and is taught on the frozen `encoder`.
+    """
 
     def __init__(
-        self, checkpoint: Location, device: str | None = None, amp: bool | None = None
+        self,
+        checkpoint: Location | None = None,
+        device: str | None = None,
+        amp: bool | None = None,
+        encoder: str | None = None,
     ) -> None:
-        self.checkpoint: Checkpoint = load_checkpoint(Path(checkpoint), device)
-        self.checkpoint.model.extractor.amp = amp
-        self.frames = FrameCache(self.checkpoint.recipe.canvas, keep=False)
+        if checkpoint is None:
+            settings = Settings(encoder) if encoder else Settings()
+            self.checkpoint = untrained_checkpoint(settings, device or default_device())
+        elif encoder:
+            raise UserError('A checkpoint brings its own encoder. Give only one of the two.')
+        else:
+            self.checkpoint = load_checkpoint(Path(checkpoint), device)
+        self.checkpoint.teacher.set_precision(amp)
+        self.frames = self.checkpoint.recipe.frame_cache(keep=False)
+        self.assessments: dict[str, Assessment] = {}
+        """How each disease of the last `teach` did on left-out examples."""
 
     @property
     def diseases(self) -> list[str]:
@@ -42,19 +68,37 @@ class ReportInferencer:
 
     def __call__(self, cases: Location | Iterable[Location]) -> list[dict[str, Any]]:
         """For each folder of frames or single image, what `report` writes to `<case>.json`."""
-        paths = [cases] if isinstance(cases, str | PathLike) else cases
-        return [report.to_json() for _, report in self.reports(map(Path, paths))]
+        return [report.to_json() for _, report in self.reports(as_paths(cases))]
+
+    def detect(self, case: Location) -> list[dict[str, Any]]:
+        """One case's lesions, best first."""
+        teacher, batch = self.checkpoint.teacher, self.open(case)
+        [lesions] = teacher.score(batch, teacher.network.detect(batch))
+        return [lesion.to_json() for lesion in lesions]
+
+    def write(self, case: Location, lesions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+        """One case's report on these lesions and no others, whoever found or edited them."""
+        teacher, batch = self.checkpoint.teacher, self.open(case)
+        given = read_lesions(lesions, batch.cases[0], self.diseases)
+        found, search = teacher.network.detect(batch), self.checkpoint.recipe.search
+        return teacher.model.write(batch, [given], found, **search)[0].to_json()
+
+    def open(self, case: Location) -> CaseBatch:
+        return make_batch([find_case(Path(case))], self.frames, stream=True)
+
+    def info(self) -> dict[str, Any]:
+        """The diseases, how each did when validated, and what the model was trained on."""
+        return describe_checkpoint(self.checkpoint)
 
     def reports(
         self, paths: Iterable[Path], on_error: OnError | None = None
     ) -> Iterator[tuple[Case, CaseReport]]:
         """A case that cannot be read raises, or goes to `on_error` while the others go on."""
-        model, search = self.checkpoint.model, self.checkpoint.recipe.search
+        teacher, search = self.checkpoint.teacher, self.checkpoint.recipe.search
         for batch in prefetch(self.batches(paths, on_error)):
             # Only a streamed case, which is alone in its batch, still has frames to read.
             with excused(batch.cases[0].id, on_error):
-                [found] = detect([(model, model.diseases.mask())], batch.frames)
-                yield from zip(batch.cases, model.predict(batch, found, **search))
+                yield from zip(batch.cases, predict(teacher, batch, search))
 
     def batches(self, paths: Iterable[Path], on_error: OnError | None) -> Iterator[CaseBatch]:
         def found() -> Iterator[Case]:
@@ -71,29 +115,32 @@ class ReportInferencer:
                         yield make_batch([case], self.frames)
 
     def teach(
-        self, support: Location, data: Location | None = None, text_encoder: str | None = None
+        self,
+        support: Location | Iterable[Location],
+        data: Location | None = None,
+        text_encoder: str | None = None,
     ) -> dict[str, tuple[int, int]]:
-        """Adds the diseases boxed in the dataset folder `support`; no file changes.
+        """Adds the diseases boxed in one or more dataset folders; no file changes.
 
-        With `data`, the training dataset, it also fine-tunes. Returns for each new disease how
-        many of its support lesions the model now finds, and how many there are.
+        `data` is the training dataset. Returns for each disease how many of its lesions were
+        found when left out in turn, and how many there are. `assessments` then tells more.
         """
-        checkpoint = self.checkpoint
-        if text_encoder:
-            recipe = replace(checkpoint.recipe, text_encoder=text_encoder)
-            checkpoint = Checkpoint(recipe, checkpoint.model)
-        self.checkpoint, found = teach(checkpoint, Path(support), Path(data) if data else None)
-        return found
+        recipe, teacher = self.checkpoint.recipe, self.checkpoint.teacher
+        if text_encoder and isinstance(teacher, ImprintingTeacher):
+            recipe = replace(recipe, text_encoder=text_encoder)
+            teacher = replace(teacher, text_encoder=text_encoder)
+        given = list(as_paths(support)), Path(data) if data else None
+        self.checkpoint, self.assessments = teach(Checkpoint(recipe, teacher), *given)
+        return {name: (x.found or 0, x.lesions) for name, x in self.assessments.items()}
+
+    def forget(self, names: str | Iterable[str]) -> None:
+        """Removes taught diseases; no file changes."""
+        self.checkpoint = forget(self.checkpoint, [names] if isinstance(names, str) else [*names])
 
     def save(self, path: Location) -> None:
         """Writes the model with all that it was taught. It never overwrites a file."""
         require_free(Path(path))
         self.checkpoint.save(Path(path))
-
-
-def require_free(path: Path) -> None:
-    if path.exists():
-        raise UserError(f'{path} exists, and a checkpoint is never overwritten. Choose a new name.')
 
 
 @contextmanager

@@ -20,6 +20,8 @@ VERBS = {
     'score': "Compute the text metrics of any system's reports.",
     'compare': 'Make tables and a plot of several tested runs.',
     'teach': 'Add diseases to a checkpoint from a few boxed frames.',
+    'forget': 'Remove taught diseases from a checkpoint.',
+    'info': 'Show what a checkpoint knows, and how well.',
     'report': 'Write reports, with their evidence, for new cases.',
     'benchmark': 'Measure speed and memory beside stock MMDetection.',
 }

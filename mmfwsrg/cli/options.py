@@ -42,6 +42,10 @@ def add_import(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_new_checkpoint(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--out', type=Path, required=True, metavar='NEW', help='the new checkpoint')
+
+
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--data', help='the dataset folder; sets data.root')
     parser.add_argument('--work-dir', type=Path, help='default: work_dirs/CONFIG')

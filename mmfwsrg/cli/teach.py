@@ -3,29 +3,43 @@
 import argparse
 from pathlib import Path
 
+from mmfwsrg.errors import UserError
+from mmfwsrg.files import require_free
+
 from . import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('checkpoint', type=Path)
-    parser.add_argument('support', type=Path, help='a dataset folder with a few boxed frames')
-    parser.add_argument('--out', type=Path, required=True, metavar='NEW', help='the new checkpoint')
-    parser.add_argument('--data', type=Path, help='the training dataset, to fine-tune against')
-    parser.add_argument('--text-encoder', metavar='PATH', help='where the text encoder is now')
+    parser.usage = '%(prog)s [CHECKPOINT] SUPPORT... --out NEW [options]'
+    parser.add_argument(
+        'first', type=Path, metavar='CHECKPOINT', help='leave it out to start from nothing'
+    )
+    parser.add_argument(
+        'others', type=Path, nargs='*', metavar='SUPPORT', help='a folder with a few boxed frames'
+    )
+    options.add_new_checkpoint(parser)
+    parser.add_argument(
+        '--data', type=Path, help='the training dataset, for more examples of absence'
+    )
+    parser.add_argument('--encoder', help='without a checkpoint: a Hugging Face name or a folder')
+    parser.add_argument(
+        '--text-encoder', metavar='PATH', help="for the paper's model: where that encoder is now"
+    )
     options.add_import(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfwsrg.apis.inferencer import ReportInferencer, require_free
-
     require_free(args.out)
+    checkpoint = None if args.first.is_dir() else args.first
+    if not (folders := args.others if checkpoint else [args.first, *args.others]):
+        raise UserError(f'{args.first} is no folder. Give at least one support folder.')
+
+    from mmfwsrg.apis import ReportInferencer
+
     options.import_parts(args)
-    inferencer = ReportInferencer(args.checkpoint)
-    counts = inferencer.teach(args.support, args.data, args.text_encoder)
+    inferencer = ReportInferencer(checkpoint, encoder=args.encoder)
+    inferencer.teach(folders, args.data, args.text_encoder)
     inferencer.save(args.out)
+    for name, assessment in inferencer.assessments.items():
+        print(name, *assessment.lines(), sep='\n  ')
     print(f'Wrote {args.out}.')
-    for name, (found, given) in counts.items():
-        print(f'{name}: the new model finds {found} of the {given} support lesions.')
-    if any(found < 0.7 * given for found, given in counts.values()):
-        remedy = 'Box more frames.' if args.data else 'Teach again with --data DATA to fine-tune.'
-        print(f'That is few. {remedy}')

@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--classes', choices=['novel', 'val'], default='novel', help='the diseases to teach'
     )
-    parser.add_argument('--quick', action='store_true', help='adapt as teach does without --data')
+    parser.add_argument(
+        '--quick', action='store_true', help="leave out the paper's steps that need training data"
+    )
     parser.add_argument(
         '--show-dir', type=Path, help='write a page for each case of the first draw'
     )

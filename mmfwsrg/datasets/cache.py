@@ -1,6 +1,5 @@
-"""Frames as the model takes them: stretched to one canvas, and decoded only once."""
+"""Frames as the model takes them: on one canvas, and decoded only once."""
 
-import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,26 +12,33 @@ from torch import Tensor
 
 from mmfwsrg.structures import Frame
 
-from .images import read_frame
+from .images import read_resized
 
 
 class FrameCache:
     """Keeps frames in memory until the processes of a machine have used a third of it.
 
     A full cache takes no more: training reads in cycles, in which eviction would leave no hits.
+    With `keep_shape` a frame lies in the canvas's upper left corner; without, it is stretched.
     """
 
-    def __init__(self, canvas: Sequence[int], keep: bool = True) -> None:
-        self.height, self.width = canvas
+    def __init__(self, canvas: Sequence[int], keep: bool = True, keep_shape: bool = False) -> None:
+        (self.height, self.width), self.keep_shape = canvas, keep_shape
         share = psutil.virtual_memory().total // 3 // int(os.environ.get('LOCAL_WORLD_SIZE', 1))
         self.capacity = share // (3 * self.height * self.width) if keep else 0
         self.kept: dict[tuple[object, ...], tuple[tuple[int, int], np.ndarray]] = {}
         self.pool = ThreadPoolExecutor(min(16, os.cpu_count() or 1))
 
+    def extent(self, frame: Frame) -> tuple[int, int]:
+        """The frame's width and height on the canvas."""
+        if not self.keep_shape:
+            return self.width, self.height
+        scale = min(self.width / frame.width, self.height / frame.height)
+        return max(1, round(scale * frame.width)), max(1, round(scale * frame.height))
+
     def decode(self, frame: Frame) -> np.ndarray:
-        scale = max(self.width / frame.width, self.height / frame.height)
-        image = read_frame(frame, math.ceil(scale * max(frame.width, frame.height)))
-        return np.asarray(image.resize((self.width, self.height), Image.Resampling.BILINEAR))
+        image = read_resized(frame, self.extent(frame), Image.Resampling.BILINEAR)
+        return np.asarray(image.crop((0, 0, self.width, self.height)))
 
     def load(self, frames: Sequence[Frame]) -> Tensor:
         """(F, 3, H, W) bytes, channels last."""

@@ -1,5 +1,6 @@
 """The one image reader, for training and for inference."""
 
+import math
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -86,6 +87,13 @@ def read_frame(frame: Frame, at_least: int | None = None) -> Image.Image:
     if at_least is None and image.size != (frame.width, frame.height):
         return image.resize((frame.width, frame.height))
     return image
+
+
+def read_resized(frame: Frame, size: tuple[int, int], resample: Image.Resampling) -> Image.Image:
+    """The frame at this width and height."""
+    scale = max(size[0] / frame.width, size[1] / frame.height)
+    image = read_frame(frame, math.ceil(scale * max(frame.width, frame.height)))
+    return image.resize(size, resample)
 
 
 def unreadable(frames: Sequence[Frame]) -> dict[str, str]:

@@ -88,7 +88,8 @@ class Reframe:
         grid = torch.stack(torch.broadcast_tensors(x[:, None], y[..., None]), -1)
         frames = grid_sample(frames.float(), grid, align_corners=False)
         altered = altered if batch.altered is None else altered | batch.altered
-        return CaseBatch(batch.cases, frames, move(batch.truth, centre, step, inner), altered)
+        truth = move(batch.truth, centre, step, inner)
+        return replace(batch, frames=frames, truth=truth, altered=altered)
 
     def centres(self, truth: Truth, outer: Tensor, window: Tensor) -> Tensor:
         """(F, 2). A window stays inside the frame, or around it if it is the larger."""

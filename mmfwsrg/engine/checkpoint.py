@@ -7,7 +7,7 @@ import pickle
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,17 @@ import torch
 from mmengine import registry as root
 
 from mmfwsrg import __version__
+from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import atomic_write
 from mmfwsrg.models import Diseases, ReportGenerator
+from mmfwsrg.models.hardware import default_device
 from mmfwsrg.registry import ADAPTATION_STEPS, MODELS, TASK_UTILS, TRANSFORMS, build, registered
 from mmfwsrg.structures import Case
+from mmfwsrg.teaching import Assessment, ClosedFormTeacher, ImprintingTeacher, Teacher
 from mmfwsrg.text.vocabulary import Vocabulary
 
-from . import steps  # noqa: F401
 from .migrations import FORMAT, migrate
 
 BUILDING_BLOCKS = (
@@ -43,30 +45,48 @@ class Recipe:
 
     model: dict[str, Any]
     canvas: list[int]
-    """Height and width, to which every frame is stretched."""
+    """The height and width on which the detector sees every frame."""
     text_encoder: str
     adaptation: list[dict[str, Any]]
     search: dict[str, Any]
     trained_on: dict[str, Any] = field(default_factory=dict)
     """The `digest` of all cases and of the training cases, and the protocol's settings."""
+    keep_shape: bool = False
+    """Whether a frame keeps its shape on the canvas, or is stretched to fill it."""
+    record: dict[str, Any] = field(default_factory=dict)
+    """What `info` tells of training: how much data it had, and how each disease validated."""
+
+    def frame_cache(self, keep: bool = True) -> FrameCache:
+        return FrameCache(self.canvas, keep, self.keep_shape)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     recipe: Recipe
-    model: ReportGenerator
+    teacher: Teacher
 
-    def with_model(self, model: ReportGenerator) -> 'Checkpoint':
-        return replace(self, model=model)
+    @classmethod
+    def of(
+        cls, recipe: Recipe, model: ReportGenerator, cache: FrameCache | None = None
+    ) -> 'Checkpoint':
+        """One that teaches by the steps of the recipe's `adaptation`."""
+        steps, cache = recipe.adaptation, cache or recipe.frame_cache()
+        return cls(recipe, ImprintingTeacher(model, steps, recipe.text_encoder, cache))
+
+    @property
+    def model(self) -> ReportGenerator:
+        return self.teacher.model
 
     def save(self, path: Path, **extra: Any) -> None:
+        network = self.teacher.network
         content = {
             'format': FORMAT,
             'version': __version__,
             **plain(vars(self.recipe)),
-            'diseases': self.model.diseases.to_plain(),
-            'vocabulary': self.model.report_head.vocabulary.words,
-            'weights': {name: value.cpu() for name, value in self.model.state_dict().items()},
+            'diseases': network.diseases.to_plain(),
+            'vocabulary': network.report_head.vocabulary.words,
+            'weights': {name: value.cpu() for name, value in network.state_dict().items()},
+            **self.teacher.to_plain(),
             **extra,
         }
         # Through a buffer, as torch turns a full disk into an error that does not say so.
@@ -156,13 +176,19 @@ def fitting(path: Path) -> Iterator[None]:
         raise UserError(f'The parts of {path} do not fit together: {error}') from error
 
 
-def restore(content: Mapping[str, Any], path: Path) -> Checkpoint:
+def restore(content: Mapping[str, Any], path: Path, device: str = 'cpu') -> Checkpoint:
     with fitting(path):
         recipe = Recipe(**{item.name: content[item.name] for item in fields(Recipe)})
         diseases = Diseases.from_plain(content['diseases'])
         model = build_model(recipe, diseases, Vocabulary(content['vocabulary']))
         model.load_state_dict(content['weights'])
-    return Checkpoint(recipe, model)
+    model.to(device)
+    with fitting(path):
+        if 'closed_form' in content:
+            return Checkpoint(recipe, ClosedFormTeacher.from_plain(model, content['closed_form']))
+        assessments = {name: Assessment(**x) for name, x in content['assessments'].items()}
+        teacher = (model, recipe.adaptation, recipe.text_encoder, recipe.frame_cache(), assessments)
+        return Checkpoint(recipe, ImprintingTeacher(*teacher))
 
 
 def load_checkpoint(path: str | Path, device: str | None = None) -> Checkpoint:
@@ -172,6 +198,6 @@ def load_checkpoint(path: str | Path, device: str | None = None) -> Checkpoint:
             f'{path} is an epoch of a run, before its threshold and report side were finished. '
             'Use the model.pth beside it; if there is none, `train --resume` writes it.'
         )
-    checkpoint = restore(content, Path(path))
-    checkpoint.model.to(device or ('cuda' if torch.cuda.is_available() else 'cpu')).eval()
+    checkpoint = restore(content, Path(path), device or default_device())
+    checkpoint.model.eval()
     return checkpoint

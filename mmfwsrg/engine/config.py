@@ -17,6 +17,7 @@ from mmfwsrg.models.search import beam_search
 from mmfwsrg.options import Config as Part
 from mmfwsrg.options import Count, call, check_options, check_value
 from mmfwsrg.structures import ClassSplit, Dataset
+from mmfwsrg.teaching.closed_form import Settings
 
 PACKAGE = Path(mmfwsrg.__file__).parent
 SHIPPED = PACKAGE / 'configs' if (PACKAGE / 'configs').is_dir() else PACKAGE.parent / 'configs'
@@ -27,6 +28,7 @@ TOP_LEVEL = {
     **dict.fromkeys(('adaptation', 'augment', 'custom_hooks'), Sequence[Part]),
     **dict.fromkeys(('pretrained', 'extractor_from'), str | None),
     'param_scheduler': Sequence[Part] | Part | None,
+    'closed_form': Part | None,
     'text_encoder': str,
     'seed': int,
     'amp': bool | None,
@@ -58,6 +60,7 @@ def load_config(
 
     try:
         config = read_config(path, locate_base)
+        config.setdefault('closed_form', None)
         for key in options or {}:
             if (top := key.split('.')[0]) not in config:
                 raise UserError(f'The config has no key {top!r}. {suggest(top, config.keys())}')
@@ -71,7 +74,16 @@ def load_config(
     for key, kind in TOP_LEVEL.items():
         check_value(config[key], kind, f"The config's {key}")
     check_options(beam_search, config.search, 'search', 'head', 'memory')
+    closed_form_settings(config)
     return config
+
+
+def closed_form_settings(config: Config) -> Settings | None:
+    """None where the config teaches by the steps of its `adaptation` instead."""
+    if config.closed_form is None:
+        return None
+    settings = call(Settings, config.closed_form, 'closed_form')
+    return None if config.adaptation else settings
 
 
 def parse_options(pairs: Sequence[str]) -> dict[str, Any]:

@@ -73,4 +73,8 @@ def write_support(root: Path, frames: Collection[str], out: Path) -> None:
     ids = {image['id'] for image in images}
     boxes = [box for box in coco['annotations'] if box['image_id'] in ids]
     content = {'images': images, 'annotations': boxes, 'categories': coco['categories']}
-    write_json(out / 'annotations.json', content)
+    used = {image.get('case_id') for image in images}
+    cases = [
+        {'id': c['id'], 'patient_id': c.get('patient_id')} for c in coco['cases'] if c['id'] in used
+    ]
+    write_json(out / 'annotations.json', content | {'cases': cases})

@@ -110,7 +110,8 @@ class RunHook(Hook):
             'records': self.records,
             'best': self.best,
         }
-        self.checkpoint.save(path := Path(runner.work_dir, f'epoch_{epoch}.pth'), run=run)
+        (path := Path(runner.work_dir, f'epoch_{epoch}.pth')).unlink(missing_ok=True)
+        self.checkpoint.save(path, run=run)
         for older in saved_epochs(path.parent):
             if older != path:
                 older.unlink()

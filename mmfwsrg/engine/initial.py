@@ -1,5 +1,6 @@
 """A model before training: its sizes come from the data, and its first weights from a hub."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -8,22 +9,33 @@ from safetensors.torch import load_file
 
 from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.errors import UserError
-from mmfwsrg.models import Diseases, Extractor
-from mmfwsrg.options import call
+from mmfwsrg.models import Diseases, Extractor, ReportGenerator
+from mmfwsrg.models.backbones.frozen import FrozenEncoder
+from mmfwsrg.options import call, check_value
+from mmfwsrg.teaching.closed_form import ClosedFormTeacher, FeatureCache, Settings
 from mmfwsrg.text.embeddings import embed_names
 from mmfwsrg.text.vocabulary import Vocabulary
 
-from .checkpoint import Checkpoint, Recipe, build_model, digest, load_checkpoint, plain
+from .checkpoint import (
+    Checkpoint,
+    Recipe,
+    build_model,
+    digest,
+    has_same_training_cases,
+    load_checkpoint,
+    plain,
+)
 from .config import Data
-from .sizing import choose_canvas, model_sizes
+from .sizing import STRIDE, choose_canvas, model_sizes
 
 
 def make_recipe(config: Config, data: Data, protocol: Protocol) -> Recipe:
     cases = protocol.train
     preprocess = dict(config.preprocess)
-    contrast = preprocess.pop('contrast', 0)
+    contrast, keep_shape = preprocess.pop('contrast', 0), preprocess.pop('keep_shape', False)
+    check_value(keep_shape, bool, 'The keep_shape of preprocess')
     canvas = call(choose_canvas, preprocess, 'preprocess', cases=cases)
-    derived = model_sizes(cases, canvas, contrast)
+    derived = model_sizes(cases, canvas, contrast, preprocess.get('max_size'))
     trained_on = {
         'dataset': digest(data.dataset.cases),
         'train': digest(cases),
@@ -31,12 +43,12 @@ def make_recipe(config: Config, data: Data, protocol: Protocol) -> Recipe:
         'level': data.level,
     }
     model, adaptation, search = plain([derived | config.model, config.adaptation, config.search])
-    return Recipe(model, canvas, config.text_encoder, adaptation, search, trained_on)
+    return Recipe(model, canvas, config.text_encoder, adaptation, search, trained_on, keep_shape)
 
 
-def initial_checkpoint(
+def initial_model(
     config: Config, data: Data, protocol: Protocol, recipe: Recipe
-) -> Checkpoint:
+) -> ReportGenerator:
     by_name = {disease.name: disease for disease in data.dataset.diseases}
     seen, later = data.split.seen, data.split.val + data.split.novel
     embeddings = embed_names(seen + later, recipe.text_encoder)
@@ -49,22 +61,34 @@ def initial_checkpoint(
         neck.init_weights()
     if config.pretrained:
         load_pretrained(model.extractor, config.pretrained)
-    return Checkpoint(recipe, model)
+    return model
 
 
-def reuse_extractor(checkpoint: Checkpoint, source: Path) -> None:
-    donor, model = load_checkpoint(source), checkpoint.model
+def untrained_checkpoint(settings: Settings, device: str) -> Checkpoint:
+    """For teaching from nothing: the bare encoder, and plain wording."""
+    recipe = Recipe({'type': 'PlainReporter'}, [STRIDE, STRIDE], '', [], {}, keep_shape=True)
+    model = build_model(recipe, Diseases([], [], torch.zeros(0, 1), torch.zeros(1)), Vocabulary([]))
+    features = FeatureCache(FrozenEncoder.from_pretrained(settings.encoder, settings.layers))
+    return Checkpoint(recipe, ClosedFormTeacher(model.to(device).eval(), settings, features))
+
+
+def reuse_extractor(
+    recipe: Recipe, model: ReportGenerator, source: Path, protocol: Protocol
+) -> Recipe:
+    """Returns the recipe with the donor's way of laying frames on the canvas."""
+    donor = load_checkpoint(source)
     ours, theirs = (
-        (c.recipe.model['extractor'], c.recipe.canvas, c.recipe.trained_on, c.model.diseases.names)
-        for c in (checkpoint, donor)
+        (own.model.get('extractor'), own.canvas, network.diseases.names)
+        for own, network in ((recipe, model), (donor.recipe, donor.teacher.network))
     )
-    if ours != theirs:
+    if ours != theirs or not has_same_training_cases(donor.recipe, protocol):
         raise UserError(
             f'{source} has another extractor, canvas, classes or training cases than this config. '
             'Use the same settings, or leave out extractor_from.'
         )
     extractor = donor.model.extractor
     model.to(extractor.device).extractor.load_state_dict(extractor.state_dict())
+    return replace(recipe, keep_shape=donor.recipe.keep_shape)
 
 
 def load_pretrained(extractor: Extractor, source: str) -> None:

@@ -17,7 +17,12 @@ def add_priors(content: Content) -> None:
         content['adaptation'].append({'type': 'Calibrate'})
 
 
-MIGRATIONS = (add_priors,)
+def add_teacher(content: Content) -> None:
+    """Format 3. Frames are stretched as in training, and the stored steps go on teaching."""
+    content.update(keep_shape=False, record={}, assessments={})
+
+
+MIGRATIONS = (add_priors, add_teacher)
 FORMAT = 1 + len(MIGRATIONS)
 
 

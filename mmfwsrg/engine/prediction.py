@@ -1,40 +1,24 @@
 """Runs models over many cases: in batches, over all processes, and sharing what can be shared."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-import torch
-from mmengine.dist import all_gather_object, get_dist_info
 
 from mmfwsrg.datasets.cache import FrameCache
-from mmfwsrg.datasets.loader import in_batches, make_batch, prefetch
-from mmfwsrg.models import ReportGenerator
-from mmfwsrg.models.generator import detect
-from mmfwsrg.progress import progress
+from mmfwsrg.datasets.loader import map_batches
+from mmfwsrg.models.generator import detect_together
+from mmfwsrg.models.lesions import frame_sizes
 from mmfwsrg.structures import Case, CaseReport
 from mmfwsrg.structures.tensors import CaseBatch
+from mmfwsrg.teaching import Teacher
 
-Result = TypeVar('Result')
 
-
-@torch.no_grad()
-def map_batches(
-    function: Callable[[CaseBatch], Result],
-    cases: Iterable[Case],
-    cache: FrameCache,
-    names: Sequence[str] | None = None,
-) -> list[Result]:
-    """Every process gets all results, in order. Batches are the same however many there are."""
-    rank, processes = get_dist_info()
-    batches = list(in_batches(cases, cache))
-    own = batches[rank::processes]
-    loaded = prefetch(make_batch(group, cache, names, stream=True) for group in own)
-    results = [function(batch) for batch in progress(loaded, 'Reading cases', total=len(own))]
-    gathered = all_gather_object(results)
-    return [gathered[index % processes][index // processes] for index in range(len(batches))]
+def predict(teacher: Teacher, batch: CaseBatch, search: Mapping[str, Any]) -> list[CaseReport]:
+    found = teacher.network.detect(batch)
+    return teacher.model.write(batch, teacher.score(batch, found), found, **search)
 
 
 def identity(case: Case) -> tuple[str, ...]:
@@ -46,7 +30,7 @@ def identity(case: Case) -> tuple[str, ...]:
 class Job:
     """Cases to report on, with the labels that the setting allows."""
 
-    model: ReportGenerator
+    teacher: Teacher
     cases: Sequence[Case]
     labels: Sequence[str] | None = None
 
@@ -62,7 +46,7 @@ class Answers:
 
 def run_jobs(jobs: Iterable[Job], cache: FrameCache, search: Mapping[str, Any]) -> list[Answers]:
     """Neighbouring jobs whose models differ only in classifier rows look at each frame once."""
-    groups = groupby(jobs, key=lambda job: job.model.extractor.backbone)
+    groups = groupby(jobs, key=lambda job: job.teacher.network.extractor.backbone)
     return [answers for _, group in groups for answers in run_together(list(group), cache, search)]
 
 
@@ -70,18 +54,22 @@ def run_together(jobs: list[Job], cache: FrameCache, search: Mapping[str, Any]) 
     cases = {identity(case): case for job in jobs for case in job.cases}
     wanted = [{identity(case) for case in job.cases} for job in jobs]
     askers = {key: [i for i, keys in enumerate(wanted) if key in keys] for key in cases}
-    views = [(job.model.eval(), job.model.diseases.mask(job.labels)) for job in jobs]
+    # Diseases that were taught in closed form leave the detector, and so its output, as it is.
+    views = [(job.teacher.network.eval(), seen_labels(job)) for job in jobs]
 
     def answer(batch: CaseBatch) -> list[tuple[int, Answers]]:
         asking = sorted({index for case in batch.cases for index in askers[identity(case)]})
-        frames = [frame for case in batch.cases for frame in case.frames]
-        sizes = np.array([[f.width, f.height] * 2 for f in frames], np.float32)[:, None]
-        results = []
-        for index, found in zip(asking, detect([views[i] for i in asking], batch.frames)):
-            reports = jobs[index].model.predict(batch, found, **search)
-            proposals = zip((f.name for f in frames), found.proposals.cpu().numpy() * sizes)
+        distinct = list(dict.fromkeys(views[index] for index in asking))
+        masked = [(network, network.diseases.mask(labels)) for network, labels in distinct]
+        detected = dict(zip(distinct, detect_together(masked, batch)))
+        frames, results = [frame.name for case in batch.cases for frame in case.frames], []
+        for index in asking:
+            teacher, found = jobs[index].teacher, detected[views[index]]
+            lesions = teacher.score(batch, found, jobs[index].labels)
+            reports = teacher.model.write(batch, lesions, found, **search)
+            proposals = (batch.shares(found.proposals).cpu() * frame_sizes(batch)).numpy()
             keyed = zip(map(identity, batch.cases), reports)
-            results.append((index, Answers(dict(keyed), dict(proposals))))
+            results.append((index, Answers(dict(keyed), dict(zip(frames, proposals)))))
         return results
 
     ordered = (cases[key] for key in sorted(cases, key=askers.__getitem__))
@@ -91,3 +79,9 @@ def run_together(jobs: list[Job], cache: FrameCache, search: Mapping[str, Any]) 
             merged[index].reports |= answers.reports
             merged[index].proposals |= answers.proposals
     return merged
+
+
+def seen_labels(job: Job) -> tuple[str, ...]:
+    """Those of the job's labels that its detector has a row for."""
+    names = job.teacher.network.diseases.names
+    return tuple(name for name in names if job.labels is None or name in job.labels)

@@ -12,15 +12,13 @@ import torch
 from torch import Tensor, nn
 
 from mmfwsrg.datasets.cache import FrameCache
+from mmfwsrg.datasets.loader import map_batches
 from mmfwsrg.errors import UserError
 from mmfwsrg.models import ReportGenerator
-from mmfwsrg.models.generator import detect
 from mmfwsrg.options import Count
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case
 from mmfwsrg.structures.tensors import CaseBatch, Evidence
-
-from .prediction import map_batches
 
 CHECKS = 20
 ENOUGH_TO_CHOOSE = 20
@@ -36,10 +34,10 @@ class Examples:
     def collect(
         cls, model: ReportGenerator, cases: Sequence[Case], cache: FrameCache
     ) -> 'Examples':
-        view = model.eval(), model.diseases.mask()
+        model.eval()
 
         def evidence(batch: CaseBatch) -> Evidence:
-            return model.evidence(batch, *detect([view], batch.frames)).map(Tensor.cpu)
+            return model.evidence(batch, model.detect(batch)).map(Tensor.cpu)
 
         parts = map_batches(evidence, cases, cache, model.diseases.names)
         return cls(cases, Evidence.cat(parts))

@@ -1,5 +1,6 @@
 """What `test` writes and prints."""
 
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from mmfwsrg.evaluation.scorer import Predicted
 from mmfwsrg.evaluation.scores import SAMPLES_FILE
 from mmfwsrg.files import read_json, set_aside, write_json
 from mmfwsrg.progress import progress, say
+from mmfwsrg.teaching import ClosedFormTeacher
 from mmfwsrg.visualization.gallery import Gallery
 
 from .checkpoint import digest, plain
@@ -84,6 +86,7 @@ def predictions(trial: Trial) -> dict[str, Any]:
 
 def run_facts(trial: Trial, config: Config) -> dict[str, Any]:
     recipe, libraries = trial.checkpoint.recipe, ('torch', 'torchvision', 'mmdet', 'mmengine')
+    teacher = trial.checkpoint.teacher
     return {
         'name': Path(config.filename).stem,
         'config': plain(config.to_dict() | {'model': recipe.model}),
@@ -91,6 +94,7 @@ def run_facts(trial: Trial, config: Config) -> dict[str, Any]:
         'shots': trial.protocol.shots,
         'protocol': trial.protocol.level,
         'adaptation': recipe.adaptation,
+        'closed_form': asdict(teacher.settings) if isinstance(teacher, ClosedFormTeacher) else None,
         'versions': {'mmfwsrg': __version__, **{name: version(name) for name in libraries}},
     }
 

@@ -15,6 +15,8 @@ from mmfwsrg.text.tokenizer import tokenize
 STRIDE = 32
 MAX_TOKENS = 400
 MAX_GAIN = 5
+MAX_TILES = 4
+"""Along the canvas's long side."""
 
 
 def box_shares(cases: Sequence[Case]) -> np.ndarray:
@@ -41,12 +43,14 @@ def choose_canvas(
     """The usual frame's shape, with a long side of at most `size`, or with `square` just that.
 
     The long side grows towards `max_size` until nine lesions in ten are `lesion_size` px across.
+    Frames larger than that stay as large as their lesions need, and are then tiled.
     """
     usual = np.median([(f.height, f.width) for case in cases for f in case.frames], 0)
     usual = np.array([size, size]) if square else usual
     shape = usual / usual.max()
     needed = lesion_size / np.quantile(box_shares(cases), 0.1) / shape.prod() ** 0.5
-    long_side = max(min(size, usual.max()), min(needed, max_size or 0))
+    largest = np.clip(usual.max(), max_size, MAX_TILES * max_size) if max_size else 0
+    long_side = max(min(size, usual.max()), min(needed, largest))
     return [max(2, round(side / STRIDE)) * STRIDE for side in shape * long_side]
 
 
@@ -60,10 +64,14 @@ def choose_gain(cases: Sequence[Case], canvas: Sequence[int], contrast: float) -
     return min(round(gain), MAX_GAIN) if gain >= 2 else 1
 
 
-def model_sizes(cases: Sequence[Case], canvas: Sequence[int], contrast: float) -> dict[str, Any]:
+def model_sizes(
+    cases: Sequence[Case], canvas: Sequence[int], contrast: float, max_size: int | None
+) -> dict[str, Any]:
     sides = np.quantile(box_shares(cases), [0.05, 0.99]) * np.prod(canvas) ** 0.5
     longest = max(len(tokenize(case.report)) for case in cases)
+    tile = max_size and -(-max_size // STRIDE) * STRIDE
     return {
+        **({'tile': tile} if tile and max(canvas) > max(tile, 2 * STRIDE) else {}),
         'lesion_sides': [round(sides[0], 1), round(max(sides[1], 2 * sides[0]), 1)],
         'detail_gain': choose_gain(cases, canvas, contrast) if contrast else 1,
         # Room for a report that tells of more diseases than any training report does.

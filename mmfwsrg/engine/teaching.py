@@ -1,74 +1,60 @@
-"""Teaching from a user's own folder, through the same adaptation that `test` scores."""
+"""Teaching from a user's own folders, by the same teacher that `test` scores."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import torch
-from torchvision.ops import box_iou
-
-from mmfwsrg.datasets.cache import FrameCache
+from mmfwsrg.datasets.annotations import merge_diseases
 from mmfwsrg.datasets.folder import load_dataset
-from mmfwsrg.datasets.loader import one_case_each
 from mmfwsrg.datasets.protocol import make_protocol
-from mmfwsrg.errors import UserError
+from mmfwsrg.errors import UserError, suggest
 from mmfwsrg.progress import say
-from mmfwsrg.structures import Case, CaseReport, ClassSplit, Dataset, Disease, Frame
+from mmfwsrg.structures import Case, ClassSplit, Disease
+from mmfwsrg.teaching import Assessment
+from mmfwsrg.teaching.support import read_supports
 from mmfwsrg.text.mentions import MentionMatcher
-from mmfwsrg.text.tokenizer import tokenize
 
-from .adaptation import adapt
 from .checkpoint import Checkpoint
-from .lesson import annotated_frames
-from .prediction import Job, run_jobs
 
 
 def teach(
-    checkpoint: Checkpoint, support: Path, data: Path | None
-) -> tuple[Checkpoint, dict[str, tuple[int, int]]]:
-    """The new checkpoint, and for each new disease the support lesions found and given."""
-    if checkpoint.model.extractor.threshold is None:
+    checkpoint: Checkpoint, folders: Sequence[Path], data: Path | None
+) -> tuple[Checkpoint, dict[str, Assessment]]:
+    """The new checkpoint, and how each of the folders' diseases does when left out."""
+    if checkpoint.model.threshold is None:
         raise UserError('This model has no detector, so boxes cannot teach it. Use another config.')
-    dataset, cache = load_dataset(support), FrameCache(checkpoint.recipe.canvas)
-    for note in dataset.notes:
-        say(f'Note: {note}')
-    diseases = new_diseases(dataset, checkpoint.model.diseases.known)
-    names = [disease.name for disease in diseases]
-    # A frame on which nothing is drawn may simply not have been looked at.
-    frames = [frame for frame in annotated_frames(dataset.cases) if frame.diseases]
-    seen = training_cases(checkpoint, data) if data else ()
-    taught = adapt(checkpoint, diseases, frames, cache, seen)
-    cases = one_case_each(frames)
-    [answers] = run_jobs([Job(taught.model, cases)], cache, taught.recipe.search)
-    return taught, {name: count_found(name, frames, answers.on(cases)) for name in names}
+    known, shots = checkpoint.model.diseases.known, checkpoint.model.diseases.shots
+    seen, earlier = ([d for d in known if (d.name in shots) == kind] for kind in (False, True))
+    supports = read_supports(folders, seen, earlier)
+    cases = training_cases(checkpoint, data, [s.disease for s in supports]) if data else ()
+    teacher, assessments = checkpoint.teacher.add(supports, cases, assess=True), {}
+    for support in supports:
+        if support.name in shots:
+            say(f'{support.name} was taught before, and is replaced.')
+        own = teacher.assessments[support.name]
+        confused = sorted({*own.confused_with, *teacher.look_alikes(support)})
+        assessments[support.name] = replace(own, confused_with=confused)
+    return replace(checkpoint, teacher=teacher), assessments
 
 
-def new_diseases(support: Dataset, known: Sequence[Disease]) -> list[Disease]:
-    """Boxes of known diseases may lie beside those of new ones, under exactly their names."""
-    boxed = {name for case in support.cases for name in case.diseases}
-    new = [d for d in support.diseases if d.name in boxed - {k.name for k in known}]
-    if not boxed:
-        raise UserError(f'{support.root} has no box. Draw one around each lesion of the disease.')
-    if not new:
-        raise UserError(
-            f'The model already knows {", ".join(map(repr, sorted(boxed)))}. Give the disease '
-            'a new name, or teach the checkpoint from before it was added.'
-        )
-    for index, disease in enumerate(new):
-        matcher = MentionMatcher([*known, *new[:index]])
-        for spelling in (disease.name, *disease.aliases):
-            for mention in matcher.find(tokens := tokenize(spelling)):
-                if mention.end - mention.start == len(tokens):
-                    raise UserError(
-                        f'{spelling!r} clashes with the disease {mention.disease!r}: a report '
-                        'could not tell them apart. Use that exact name, or a distinct one.'
-                    )
-    if known_too := sorted(boxed - {disease.name for disease in new}):
-        say(f'The model already knows {", ".join(known_too)}; those boxes serve as known lesions.')
-    return new
+def forget(checkpoint: Checkpoint, names: Collection[str]) -> Checkpoint:
+    diseases = checkpoint.model.diseases
+    for name in names:
+        if name in diseases.names and name not in diseases.shots:
+            raise UserError(f'The model was trained on {name!r}. Only a taught disease can go.')
+        if name not in diseases.shots:
+            raise UserError(f'The model was never taught {name!r}. {suggest(name, diseases.shots)}')
+    return replace(checkpoint, teacher=checkpoint.teacher.remove(names))
 
 
-def training_cases(checkpoint: Checkpoint, root: Path) -> Sequence[Case]:
+def training_cases(checkpoint: Checkpoint, root: Path, new: Sequence[Disease]) -> Sequence[Case]:
+    """Those that can stand for the absence of the `new` diseases."""
     diseases, trained_on = checkpoint.model.diseases, checkpoint.recipe.trained_on
+    if not trained_on:
+        raise UserError(
+            'This model was never trained, so it has no training data. Put frames without the '
+            'disease into its support folder instead.'
+        )
     seen = [name for name in diseases.names if name not in diseases.shots]
     dataset = load_dataset(root)
     present = [disease.name for disease in dataset.diseases]
@@ -78,18 +64,12 @@ def training_cases(checkpoint: Checkpoint, root: Path) -> Sequence[Case]:
     protocol = make_protocol(
         dataset, classes, 1, trained_on['seed'], draws=0, level=trained_on['level']
     )
-    if not (cases := protocol.train):
-        raise UserError(f'{root} has no training case. Give the training dataset.')
+    # The protocol knows only the dataset's own categories, and their aliases there.
+    matcher = MentionMatcher(merge_diseases([*new, *dataset.diseases]))
+    names, reports = {d.name for d in new}, {case.id: case.report for case in dataset.cases}
+    cases = [case for case in protocol.train if not matcher.asserted(reports[case.id]) & names]
+    if dropped := len(protocol.train) - len(cases):
+        say(f'Training cases left out, as their reports assert a new disease: {dropped:,}.')
+    if not cases:
+        raise UserError(f'{root} has no training case without the disease. Leave out --data.')
     return cases
-
-
-def count_found(
-    disease: str, frames: Sequence[Frame], reports: Sequence[CaseReport]
-) -> tuple[int, int]:
-    hits = []
-    for frame, report in zip(frames, reports):
-        true = [box.bbox for box in frame.boxes if box.disease == disease and not box.ignore]
-        said = [x.bbox for x in report.counted if x.disease == disease]
-        overlaps = box_iou(*(torch.tensor(boxes).view(-1, 4) for boxes in (true, said)))
-        hits += (overlaps >= 0.5).any(1).tolist()
-    return sum(hits), len(hits)

@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 
 from mmengine import Config
 
-from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.protocol import Draw, Protocol, Target
 from mmfwsrg.errors import UserError
 from mmfwsrg.evaluation.scorer import Predicted
 from mmfwsrg.evaluation.setting import DrawOutcome
 from mmfwsrg.progress import say
 from mmfwsrg.structures import Case
+from mmfwsrg.teaching import ClosedFormTeacher
+from mmfwsrg.teaching.imprinting.teacher import steps_of
+from mmfwsrg.teaching.support import drawn_supports
 
-from .adaptation import adapt, steps_of
 from .checkpoint import Checkpoint, check_parts, digest, has_same_training_cases, plain
-from .config import Data
+from .config import Data, closed_form_settings
 from .prediction import Answers, Job, run_jobs
 
 
@@ -43,31 +44,27 @@ def run_trial(
     pinned: Mapping[str, Sequence[str]] | None = None,
     quick: bool = False,
 ) -> Trial:
-    """Only data, protocol, adaptation, search and precision come from the config."""
+    """Only data, protocol, teaching, search and precision come from the config."""
     data = Data.of(config)
     protocol = data.protocol(draws=draws, target=target, pinned=pinned)
     check_fit(checkpoint, data, protocol)
-    steps = plain(steps_of(config.adaptation, with_data=not quick))
-    recipe = replace(checkpoint.recipe, adaptation=steps, search=plain(config.search))
-    check_parts(recipe)
-    checkpoint, cache = Checkpoint(recipe, checkpoint.model), FrameCache(recipe.canvas)
-    checkpoint.model.extractor.amp = config.amp
-    seen = () if quick else protocol.train
+    checkpoint = as_configured(checkpoint, config, quick)
+    recipe, base = checkpoint.recipe, checkpoint.teacher
+    base.set_precision(config.amp)
+    cases = protocol.train if base.needs_data and not quick else ()
 
     def jobs() -> Iterator[Job]:
-        yield Job(checkpoint.model, [*protocol.seen, *(c for d in protocol.draws for c in d.mix)])
+        yield Job(base, [*protocol.seen, *(c for d in protocol.draws for c in d.mix)])
         for number, draw in enumerate(protocol.draws, 1):
             say(f'Draw {number}: teaching {", ".join(taught(draw)) or "nothing"}')
-            diseases = [d for d in data.dataset.diseases if d.name in taught(draw)]
-            frames = draw.support_frames()
-            model = adapt(checkpoint, diseases, frames, cache, seen, draw.seed).model
-            yield Job(model, draw.novel, taught(draw))
-            yield Job(model, draw.mix)
+            teacher = base.add(drawn_supports(data.dataset, draw), cases, draw.seed)
+            yield Job(teacher, draw.novel, taught(draw))
+            yield Job(teacher, draw.mix)
 
     def predicted(answers: Answers, cases: Sequence[Case]) -> Predicted:
         return Predicted(cases, answers.on(cases))
 
-    before, *after = run_jobs(jobs(), cache, recipe.search)
+    before, *after = run_jobs(jobs(), recipe.frame_cache(), recipe.search)
     outcomes = [
         DrawOutcome(
             taught(draw),
@@ -79,6 +76,23 @@ def run_trial(
         for draw, novel, mix in zip(protocol.draws, after[::2], after[1::2])
     ]
     return Trial(data, protocol, checkpoint, predicted(before, protocol.seen), outcomes)
+
+
+def as_configured(checkpoint: Checkpoint, config: Config, quick: bool) -> Checkpoint:
+    """The checkpoint with the config's search and way of teaching."""
+    settings, teacher, steps = closed_form_settings(config), checkpoint.teacher, config.adaptation
+    recipe = replace(checkpoint.recipe, search=plain(config.search))
+    if settings and isinstance(teacher, ClosedFormTeacher):
+        settings = replace(
+            settings, encoder=teacher.settings.encoder, layers=teacher.settings.layers
+        )
+        return Checkpoint(recipe, replace(teacher, settings=settings))
+    if settings:
+        say('Note: this checkpoint has no frozen encoder, so it teaches by its own steps.')
+        steps = recipe.adaptation
+    recipe = replace(recipe, adaptation=plain(steps_of(steps, with_data=not quick)))
+    check_parts(recipe)
+    return Checkpoint.of(recipe, teacher.network)
 
 
 def taught(draw: Draw) -> list[str]:

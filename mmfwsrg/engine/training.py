@@ -1,5 +1,6 @@
 """Training from start to finish: MMEngine's runner, the threshold, then the report stage."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -9,25 +10,27 @@ from mmengine.dist import barrier, get_dist_info, is_main_process
 from mmengine.model import BaseDataPreprocessor, BaseModel
 
 from mmfwsrg.compat.runner import QuietRunner, quieten
-from mmfwsrg.datasets.cache import FrameCache
-from mmfwsrg.datasets.loader import CaseSampler, TrainingLoader
 from mmfwsrg.datasets.protocol import Protocol
+from mmfwsrg.datasets.sampler import CaseSampler, TrainingLoader
 from mmfwsrg.datasets.transforms import Augment
 from mmfwsrg.errors import UserError
-from mmfwsrg.files import write_json
+from mmfwsrg.files import set_aside, write_json
 from mmfwsrg.models import ReportGenerator
+from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.models.extractor import Losses
+from mmfwsrg.models.hardware import seeded
 from mmfwsrg.options import Count, call
 from mmfwsrg.progress import say
 from mmfwsrg.structures.tensors import CaseBatch
+from mmfwsrg.teaching.closed_form import ClosedFormTeacher, FeatureCache
+from mmfwsrg.teaching.imprinting.teacher import measure_regions, steps_of
 from mmfwsrg.visualization.plots import plot_curves
 
 from . import optimization  # noqa: F401
-from .adaptation import seeded, steps_of
 from .checkpoint import Checkpoint, plain
-from .config import Data
+from .config import Data, closed_form_settings
 from .hooks import RunHook
-from .initial import initial_checkpoint, make_recipe, reuse_extractor
+from .initial import initial_model, make_recipe, reuse_extractor
 from .processes import join
 from .report_stage import Examples, ReportStage
 from .validation import Validation
@@ -73,25 +76,30 @@ def train(
     steps_of(recipe.adaptation, with_data=False)  # A misspelt step should not wait for the end.
     settings = plain({**vars(recipe), **{key: config[key] for key in RUN_KEYS}})
     with claimed(work_dir):
-        checkpoint, resumed = starting_point(work_dir, resume, settings)
+        earlier, resumed = starting_point(work_dir, resume, settings)
         barrier()
         with seeded(config.seed):
-            checkpoint = checkpoint or initial_checkpoint(config, data, protocol, recipe)
-        checkpoint = Checkpoint(recipe, checkpoint.model)
-        checkpoint.model.extractor.amp = config.amp
+            model = earlier.model if earlier else initial_model(config, data, protocol, recipe)
+        model.extractor.amp = config.amp
+        if closed_form := closed_form_settings(config):  # A failed download should not wait either.
+            encoder = FrozenEncoder.from_pretrained(closed_form.encoder, closed_form.layers)
+        if config.extractor_from:
+            recipe = reuse_extractor(recipe, model, Path(config.extractor_from), protocol)
+        checkpoint = Checkpoint.of(recipe, model, cache := recipe.frame_cache())
         describe(data, protocol, checkpoint)
         if is_main_process():
             write_json(work_dir / 'protocol.json', protocol.to_json())
-        validation = Validation(
-            data.dataset, data.protocol(target='val'), FrameCache(recipe.canvas)
-        )
-        if config.extractor_from:
-            reuse_extractor(checkpoint, Path(config.extractor_from))
-        else:
+        validation = Validation(data.dataset, data.protocol(target='val'), cache, not closed_form)
+        if not config.extractor_from:
             hook = RunHook(checkpoint, validation.scores, settings, resumed)
             with hook.bar:
                 make_runner(config, work_dir, launcher, validation, hook).train()
-        finish(config, checkpoint, validation, stage, work_dir)
+        checkpoint = finish(config, checkpoint, validation, stage, work_dir)
+        if closed_form and model.threshold is not None:
+            measure_regions(model, protocol.train, cache)  # So that `test` can try the steps too.
+            teacher = ClosedFormTeacher(model, closed_form, FeatureCache(encoder))
+            checkpoint = replace(checkpoint, teacher=teacher.measured(protocol.train))
+        save_model(checkpoint, work_dir)
 
 
 def describe(data: Data, protocol: Protocol, checkpoint: Checkpoint) -> None:
@@ -146,7 +154,7 @@ def finish(
     validation: Validation,
     stage: ReportStage,
     work_dir: Path,
-) -> None:
+) -> Checkpoint:
     model, protocol = checkpoint.model.eval(), validation.protocol
     validation.choose_threshold(checkpoint)
     records = []
@@ -155,9 +163,21 @@ def finish(
         val = Examples.collect(model, protocol.val, validation.cache) if protocol.val else None
         with seeded(config.seed):
             records = stage.fit(model, train, val, config.train_cfg.max_epochs)
+    if records and is_main_process():
+        plot_curves(records, work_dir / 'curves_report.png')
+    record = {
+        'cases': len(protocol.train),
+        'frames': sum(len(case.frames) for case in protocol.train),
+        'validation_cases': len(protocol.val),
+        'validation': validation.by_disease(checkpoint),
+    }
+    return replace(checkpoint, recipe=replace(checkpoint.recipe, record=record))
+
+
+def save_model(checkpoint: Checkpoint, work_dir: Path) -> None:
     if is_main_process():
+        if shelf := set_aside(work_dir, ['model.pth']):
+            say(f'The earlier model.pth is now in {shelf}.')
         checkpoint.save(work_dir / 'model.pth')
-        if records:
-            plot_curves(records, work_dir / 'curves_report.png')
     barrier()
     say(f'Wrote {work_dir / "model.pth"}.')

@@ -1,21 +1,24 @@
-"""Choices made on validation data: the val diseases, quickly taught, among held-out seen cases."""
+"""Choices made on the validation cases."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from mmfwsrg.datasets.cache import FrameCache
+from mmfwsrg.datasets.loader import map_batches
 from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.evaluation.scorer import BOX_KEYS, Predicted, score_setting
 from mmfwsrg.models.evidence import best_by_class
-from mmfwsrg.models.generator import detect
 from mmfwsrg.structures import Dataset
 from mmfwsrg.structures.tensors import CaseBatch
+from mmfwsrg.teaching import Teacher
+from mmfwsrg.teaching.imprinting.teacher import measure_regions
+from mmfwsrg.teaching.support import drawn_supports
 
-from .adaptation import adapt, measure_regions
 from .checkpoint import Checkpoint
-from .prediction import Job, map_batches, run_jobs
+from .prediction import Job, run_jobs
 
 TEXT_KEYS = ('BLEU_4', 'CIDEr', 'disease_F1')
 
@@ -26,21 +29,37 @@ class Validation:
     protocol: Protocol
     """Made with the val classes as its target."""
     cache: FrameCache
+    with_val_diseases: bool
+    """Whether they are taught and scored too. In closed form they tell nothing of the detector."""
 
     def __post_init__(self) -> None:
         self.draw = self.protocol.draws[0]
+        self.cases = self.draw.mix if self.with_val_diseases else self.protocol.val
 
-    def taught(self, checkpoint: Checkpoint) -> Checkpoint:
+    def taught(self, checkpoint: Checkpoint) -> Teacher:
+        if not self.with_val_diseases:
+            return checkpoint.teacher
         measure_regions(checkpoint.model, self.protocol.train, self.cache)
-        diseases = [d for d in self.dataset.diseases if self.draw.support.get(d.name)]
-        return adapt(checkpoint, diseases, self.draw.support_frames(), self.cache)
+        return checkpoint.teacher.add(drawn_supports(self.dataset, self.draw))
+
+    def by_disease(self, checkpoint: Checkpoint) -> dict[str, dict[str, Any]]:
+        """How the finished model does on each seen disease."""
+        cases, scores = self.protocol.val, {}
+        [answers] = run_jobs([Job(checkpoint.teacher, cases)], self.cache, checkpoint.recipe.search)
+        for name in checkpoint.model.diseases.names:
+            own = score_setting(Predicted(cases, answers.on(cases)), self.dataset.diseases, [name])
+            scores[name] = {
+                'cases': sum(name in case.diseases for case in cases),
+                **{key: own[key] for key in ('disease_F1', 'bbox_mAP_50')},
+            }
+        return scores
 
     def scores(self, checkpoint: Checkpoint) -> dict[str, float]:
         """`val/score` ranks checkpoints: by their boxes, or by their text if they have none."""
-        if not self.draw.mix:
+        if not (cases := self.cases):
             return {}
-        model, cases = self.taught(checkpoint).model, self.draw.mix
-        [answers] = run_jobs([Job(model, cases)], self.cache, checkpoint.recipe.search)
+        model = (teacher := self.taught(checkpoint)).model
+        [answers] = run_jobs([Job(teacher, cases)], self.cache, checkpoint.recipe.search)
         predicted = Predicted(cases, answers.on(cases))
         scores = score_setting(predicted, self.dataset.diseases, model.diseases.names)
         keys = BOX_KEYS + TEXT_KEYS * model.joint
@@ -54,18 +73,18 @@ class Validation:
         """Sets the score that best tells which diseases a case, and each of its frames, shows."""
         model = self.taught(checkpoint).model
         threshold, classes = checkpoint.model.extractor.threshold, len(model.diseases.known)
-        if threshold is None or not self.draw.mix:
+        if threshold is None or not self.cases:
             return
 
         def presence(batch: CaseBatch) -> list[Tensor]:
             assert batch.truth is not None
-            [found] = detect([(model, model.diseases.mask())], batch.frames)
-            best = best_by_class(found.scores * found.leading, found.labels, classes).cpu()
+            found = model.detect(batch)
+            best = best_by_class(found.scores * found.is_top_class, found.labels, classes).cpu()
             true = (batch.truth.labels[..., None] == torch.arange(classes)).any(1)
             frames = torch.stack([best, true], -1)
             return [frames[batch.truth.annotated], batch.highest(frames)]
 
-        tables = zip(*map_batches(presence, self.draw.mix, self.cache, model.diseases.names))
+        tables = zip(*map_batches(presence, self.cases, self.cache, model.diseases.names))
         threshold.fill_(best_threshold([torch.cat(table).flatten(0, 1) for table in tables]))
 
 

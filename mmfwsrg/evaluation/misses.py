@@ -37,11 +37,14 @@ def novel_fates(
 def _fates(
     case: Case, report: CaseReport, proposals: Mapping[str, np.ndarray], novel: Collection[str]
 ) -> Iterator[str]:
-    for frame, kept in annotated_frames(case, report.counted):
+    for frame, listed in annotated_frames(case, report.lesions):
+        kept = [lesion for lesion in listed if lesion.counted]
         truth = [box for box in frame.boxes if box.disease in novel and not box.ignore]
         boxes = [box.bbox for box in truth]
         detected = iou([lesion.bbox for lesion in kept], boxes) >= HIT_IOU
-        proposed = iou(proposals.get(frame.name, ()), boxes).max(0, initial=0) >= HIT_IOU
+        # A taught disease's map proposes boxes of its own, and they are all listed.
+        regions = [*proposals.get(frame.name, ()), *(lesion.bbox for lesion in listed)]
+        proposed = iou(regions, boxes).max(0, initial=0) >= HIT_IOU
         for box, hits, was_proposed in zip(truth, detected.T, proposed):
             called = [kept[index].disease for index in np.flatnonzero(hits)]
             if box.disease in called:

@@ -3,7 +3,7 @@
 import mmfwsrg.compat  # isort: skip  # noqa: F401
 import mmdet.models  # noqa: F401
 
-from . import detector, encoders, heads, lesion_tokens
+from . import backbones, detector, encoders, heads, lesion_tokens, plain
 from .diseases import Diseases
 from .extractor import Extractor
 from .generator import ReportGenerator
@@ -12,8 +12,10 @@ __all__ = [
     'Diseases',
     'Extractor',
     'ReportGenerator',
+    'backbones',
     'detector',
     'encoders',
     'heads',
     'lesion_tokens',
+    'plain',
 ]

@@ -1,6 +1,6 @@
 """The one owner of what the model knows about diseases as words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -57,6 +57,12 @@ class Diseases(nn.Module):
         table = {**self.by_name(), **embeddings}
         rows = torch.stack([table[d.name].to(self.mean) for d in known + foreseen])
         return Diseases(known, foreseen, rows, self.mean, {**self.shots, **shots})
+
+    def without(self, names: Collection[str]) -> 'Diseases':
+        kept = [disease for disease in self.known if disease.name not in names]
+        rows = torch.stack([row for name, row in self.by_name().items() if name not in names])
+        shots = {name: count for name, count in self.shots.items() if name not in names}
+        return Diseases(kept, self.foreseen, rows, self.mean, shots)
 
     def to_plain(self) -> dict[str, Any]:
         return {

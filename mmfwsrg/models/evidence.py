@@ -33,10 +33,10 @@ def true_labels(boxes: Tensor, true_boxes: Tensor, labels: Tensor) -> Tensor:
     return torch.where(overlap >= 0.5, labels.gather(1, nearest), PADDING)
 
 
-def gather_evidence(found: Detections, slots: Tensor, counted: Tensor, hits: Tensor) -> Evidence:
+def gather_evidence(found: Detections, slots: Tensor, boxes: Tensor, hits: Tensor) -> Evidence:
     """Keeps each case's top lesions, taking diseases and phases in turn so none is crowded out.
 
-    `counted` and `hits` are (F, L), and become `Evidence.counted` and `Evidence.true_labels`.
+    `boxes` (F, L, 4) and `hits` (F, L) become `Evidence.boxes` and `Evidence.true_labels`.
     """
     (cases, length), per_frame = slots.shape, found.scores.shape[1]
     present = slots != PADDING
@@ -44,7 +44,7 @@ def gather_evidence(found: Detections, slots: Tensor, counted: Tensor, hits: Ten
     phase = (places * PHASES // present.sum(1, keepdim=True)).clamp(max=PHASES - 1)  # (B, N)
 
     scores = (found.scores[slots] * present[..., None]).flatten(1)
-    counted = (counted[slots] & present[..., None]).flatten(1)
+    counted = (found.counted[slots] & present[..., None]).flatten(1)
     groups = (found.labels[slots] * PHASES + phase[..., None]).flatten(1)
     turn = rank_in_group(groups, scores + counted)
     priority = scores.double() + counted * (scores.shape[1] - turn)
@@ -64,7 +64,7 @@ def gather_evidence(found: Detections, slots: Tensor, counted: Tensor, hits: Ten
     return Evidence(
         patches=patches.view(cases, PHASES, *found.patches.shape[1:]),
         phase_shares=sizes / sizes.sum(1, keepdim=True),
-        boxes=found.boxes[at],
+        boxes=boxes[at],
         frames=frames,
         phases=phase.gather(1, frames),
         labels=found.labels[at],

@@ -13,8 +13,9 @@ from mmfwsrg.options import Config, Count
 from mmfwsrg.registry import MODELS, build
 from mmfwsrg.structures.tensors import Detections, Truth
 
+from .backbones.tiles import tiled
 from .diseases import Diseases
-from .hardware import has_fast_bfloat16
+from .hardware import autocast
 
 Losses = dict[str, Tensor]
 LossSums = dict[str, tuple[Tensor, Tensor]]
@@ -22,6 +23,9 @@ LossSums = dict[str, tuple[Tensor, Tensor]]
 
 CPU_CHUNK_PIXELS = 2**18
 """A CPU is fastest on chunks that stay near its cache."""
+TILE_MARGIN = 64
+PROBE = 64
+"""The side of the blank frame that measures a part."""
 
 
 Module = TypeVar('Module', bound=nn.Module)
@@ -46,11 +50,22 @@ def sharpen(pixels: Tensor, gain: float) -> Tensor:
     return smooth + 3 * ((pixels - smooth) * (gain / 3)).tanh()
 
 
+@torch.no_grad()
+def output_sizes(part: Any, blank: Any) -> tuple[list[int], list[int]]:
+    """The widths and strides of a part's maps: those that it declares, or those of a blank's."""
+    if hasattr(part, 'out_strides'):
+        return list(part.out_channels), list(part.out_strides)
+    maps = part.eval()(blank)
+    part.train()
+    return [level.shape[1] for level in maps], [PROBE // level.shape[2] for level in maps]
+
+
 @MODELS.register_module()
 class Extractor(nn.Module):
     """A bare backbone, which finds no lesions. `LesionDetector` builds on it.
 
-    `chunk` frames pass at a time, and each is summed up on a `grid` x `grid` map.
+    `chunk` frames pass at a time, and each is summed up on a `grid` x `grid` map. A frame
+    passes in pieces of `tile` px, if that is set.
     """
 
     threshold: Tensor | None
@@ -59,45 +74,43 @@ class Extractor(nn.Module):
     pixel_std: Tensor
 
     def __init__(
-        self, backbone: Config, grid: Count = 7, chunk: Count = 64, detail_gain: float = 1
+        self,
+        backbone: Config,
+        grid: Count = 7,
+        chunk: Count = 64,
+        detail_gain: float = 1,
+        tile: int | None = None,
     ) -> None:
         super().__init__()
         self.backbone = build(backbone)
-        self.grid, self.chunk, self.detail_gain = grid, chunk, detail_gain
+        self.grid, self.chunk, self.detail_gain, self.tile = grid, chunk, detail_gain, tile
         self.amp: bool | None = None  # None: bfloat16 where the hardware has it
         imagenet = {'pixel_mean': (123.675, 116.28, 103.53), 'pixel_std': (58.395, 57.12, 57.375)}
         for name, values in imagenet.items():
             self.register_buffer(name, torch.tensor(values).view(3, 1, 1))
         self.register_buffer('threshold', None)
-        self.patch_width = self.probe()[-1].shape[1]
+        self.widths, self.strides = output_sizes(self.backbone, torch.zeros(1, 3, PROBE, PROBE))
+        self.patch_width = self.widths[-1]
 
     @property
     def device(self) -> torch.device:
         return self.pixel_mean.device
-
-    @torch.no_grad()
-    def probe(self, side: int = 64) -> Sequence[Tensor]:
-        """The maps of a blank frame, which tell the next part its widths and strides."""
-        self.backbone.eval()
-        maps = self.backbone(torch.zeros(1, 3, side, side))
-        self.backbone.train()
-        return maps
 
     def pretrained_parts(self) -> list[nn.Module]:
         """The parts whose first weights are those of an image classifier."""
         return [self.backbone]
 
     def autocast(self) -> torch.autocast:
-        enabled = has_fast_bfloat16(self.device) if self.amp is None else self.amp
-        return torch.autocast(self.device.type, torch.bfloat16, enabled)
+        return autocast(self.device, self.amp)
 
-    def look(self, frames: Tensor) -> tuple[Sequence[Tensor], Tensor]:
+    def extract_feat(self, frames: Tensor) -> tuple[Sequence[Tensor], Tensor]:
         """The backbone's maps, and the patches of the last one."""
         pixels = (frames.to(self.device, non_blocking=True) - self.pixel_mean) / self.pixel_std
         if self.detail_gain != 1:
             pixels = sharpen(pixels, self.detail_gain)
         with self.autocast():
-            maps = self.backbone(pixels.contiguous(memory_format=torch.channels_last))
+            pixels = pixels.contiguous(memory_format=torch.channels_last)
+            maps = tiled(self.backbone, pixels, self.tile, TILE_MARGIN)
         return maps, adaptive_avg_pool2d(maps[-1], self.grid).flatten(2).mT
 
     def chunks(self, frames: Tensor) -> Iterator[slice]:
@@ -114,12 +127,17 @@ class Extractor(nn.Module):
 
     def observe(self, frames: Tensor) -> Any:
         """The work on a chunk that no disease or label mask affects, for `detect` to read."""
-        return self.look(frames)[1]
+        return self.extract_feat(frames)[1]
 
     def detect(self, observed: Any, diseases: Diseases, allowed: Tensor) -> Detections:
         none = torch.zeros(len(observed), 1, device=self.device)
         boxes, features = none[..., None].expand(-1, -1, 4), none[..., None][..., :0]
-        return Detections(boxes, none.long(), none, none.bool(), features, observed, boxes)
+        flags = none.bool()
+        return Detections(boxes, none.long(), none, flags, flags, features, observed, boxes)
+
+    def features_at(self, frames: Tensor, boxes: Tensor) -> Tensor:
+        """(F, L, D): the lesion features of any boxes (F, L, 4), in canvas pixels."""
+        return boxes[..., :0]
 
     def chunk_loss(
         self, frames: Tensor, truth: Truth, diseases: Diseases, detect: bool
@@ -144,6 +162,6 @@ class Extractor(nn.Module):
             losses[name] = total / count.clamp(min=1)
         return losses, Detections.cat(detections) if detect else None
 
-    def with_more_rows(self, count: int) -> 'Extractor':
-        """An extractor for `count` more diseases that shares all else with this one."""
+    def with_rows(self, kept: Sequence[int], added: int = 0) -> 'Extractor':
+        """An extractor for the labels `kept`, then `added` new ones, that shares all else."""
         return self

@@ -1,6 +1,7 @@
 """The whole model: extractor, case encoder and report head."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from mmfwsrg.options import Config
 from mmfwsrg.registry import MODELS, build
-from mmfwsrg.structures import Case, CaseReport, Lesion
+from mmfwsrg.structures import Case, CaseReport
 from mmfwsrg.structures.tensors import PADDING, CaseBatch, Detections, Evidence
 from mmfwsrg.text.vocabulary import Vocabulary
 
@@ -16,6 +17,7 @@ from .diseases import Diseases
 from .evidence import gather_evidence, true_labels
 from .extractor import Extractor, Losses
 from .heads.base import ReportHead
+from .lesions import Lesions, as_detections
 from .search import beam_search
 
 
@@ -33,6 +35,7 @@ class ReportGenerator(nn.Module):
         lesion_sides: Sequence[float],
         max_length: int,
         detail_gain: float = 1,
+        tile: int | None = None,
         joint: bool = True,
     ) -> None:
         super().__init__()
@@ -43,6 +46,7 @@ class ReportGenerator(nn.Module):
             name_width=diseases.width,
             lesion_sides=lesion_sides,
             detail_gain=detail_gain,
+            tile=tile,
         )
         self.report_head: ReportHead = build(
             report_head, vocabulary=vocabulary, max_length=max_length
@@ -71,54 +75,46 @@ class ReportGenerator(nn.Module):
         return self.report_head.loss(memory, cases, self.diseases, skipped)
 
     def evidence(self, batch: CaseBatch, found: Detections) -> Evidence:
-        slots, threshold = batch.slots(self.extractor.device), self.extractor.threshold
+        slots = batch.slots(self.extractor.device)
         hits = torch.full_like(found.labels, PADDING)
         if batch.truth is not None:
             truth = batch.truth.to(slots.device)
-            hits = true_labels(found.boxes, batch.shares(truth.boxes), truth.labels)
-        counted = (
-            found.leading if threshold is None else found.leading & (found.scores >= threshold)
-        )
-        return gather_evidence(found, slots, counted, hits)
+            hits = true_labels(found.boxes, truth.boxes, truth.labels)
+        return gather_evidence(found, slots, batch.shares(found.boxes), hits)
+
+    @property
+    def threshold(self) -> float | None:
+        threshold = self.extractor.threshold
+        return None if threshold is None else round(float(threshold), 4)
+
+    def detect(self, batch: CaseBatch) -> Detections:
+        return detect_together([(self, self.diseases.mask())], batch)[0]
 
     @torch.no_grad()
-    def predict(self, batch: CaseBatch, found: Detections, **search: Any) -> list[CaseReport]:
-        """Reports from `detect`'s output. Of the cases it reads only ids and frame sizes."""
-        head, threshold = self.report_head, self.extractor.threshold
-        memory = self.case_encoder(self.evidence(batch, found), self.diseases)
-        texts, bar = beam_search(head, memory, **search), round(float(threshold or 0), 4)
-        listed = list_lesions(batch.cases, found, self.diseases.names, bar)
-        reports = []
-        for case, text, labels, lesions in zip(batch.cases, texts, memory.labels.tolist(), listed):
-            counted = [lesion for lesion in lesions if lesion.score >= bar]
-            sentences = head.render(text, labels, counted, self.diseases)
-            stated = None if threshold is None else bar
-            reports.append(CaseReport(case.id, sentences, lesions, stated, head.links))
+    def write(
+        self, batch: CaseBatch, lesions: Sequence[Lesions], found: Detections, **search: Any
+    ) -> list[CaseReport]:
+        """Each case's report on its `lesions`, whoever found them.
+
+        `found` is the detector's output, which lends the frames' patches, and the features of
+        the boxes that it drew. Of the cases only ids and frame sizes are read.
+        """
+        head, given = self.report_head, as_detections(batch, lesions, self.diseases.names, found)
+        self.fill_in_features(batch, given)
+        memory = self.case_encoder(self.evidence(batch, given), self.diseases)
+        texts, reports = beam_search(head, memory, **search), []
+        for case, text, labels, own in zip(batch.cases, texts, memory.labels.tolist(), lesions):
+            sentences = head.render(text, labels, [x for x in own if x.counted], self.diseases)
+            reports.append(CaseReport(case.id, sentences, own, self.threshold, head.links))
         return reports
 
-
-def list_lesions(
-    cases: Sequence[Case], found: Detections, names: Sequence[str], threshold: float
-) -> Iterator[tuple[Lesion, ...]]:
-    """Each case's lesions in original pixels, best first.
-
-    A second disease on the same lesion never counts for the text, so it is scaled to below the
-    threshold: a reader can then tell from the scores alone what the text rests on.
-    """
-    scores = torch.where(found.leading, found.scores, found.scores * threshold * 0.999)
-    table = torch.stack([scores, found.labels, *found.boxes.unbind(-1)], -1).cpu().double()
-    for case, rows in zip(cases, table.split([len(case.frames) for case in cases])):
-        sizes = rows.new_tensor([[frame.width, frame.height] * 2 for frame in case.frames])
-        rows[..., 2:] = (rows[..., 2:] * sizes[:, None]).round(decimals=2)
-        scores, order = rows[..., 0].flatten().sort(descending=True, stable=True)
-        order = order[scores > 0]
-        listed = zip((order // rows.shape[1]).tolist(), rows.flatten(0, 1)[order].tolist())
-        yield tuple(
-            Lesion(
-                id, case.frames[frame].name, (x1, y1, x2, y2), names[int(label)], round(score, 6)
-            )
-            for id, (frame, (score, label, x1, y1, x2, y2)) in enumerate(listed)
-        )
+    def fill_in_features(self, batch: CaseBatch, given: Detections) -> None:
+        """Looks again at those frames with a counted lesion that the detector did not draw."""
+        lacking = given.counted & ~given.features.any(-1)
+        for frame in lacking.any(1).nonzero()[:, 0].tolist():
+            boxes = given.boxes[frame, lacking[frame]][None]
+            features = self.extractor.features_at(batch.frames[[frame]], boxes)
+            given.features[frame, lacking[frame]] = features[0].to(given.features)
 
 
 View = tuple[ReportGenerator, Tensor]
@@ -126,12 +122,19 @@ View = tuple[ReportGenerator, Tensor]
 
 
 @torch.no_grad()
-def detect(views: Sequence[View], frames: Tensor) -> list[Detections]:
+def detect_together(views: Sequence[View], batch: CaseBatch) -> list[Detections]:
     """Each view's detections. Their extractors must differ in nothing but classifier rows."""
     shared = views[0][0].extractor
     found: list[list[Detections]] = [[] for _ in views]
-    for chunk in shared.chunks(frames):
-        observed = shared.observe(shared.filled(pixels := frames[chunk]))
+    for chunk in shared.chunks(batch.frames):
+        observed = shared.observe(shared.filled(pixels := batch.frames[chunk]))
         for parts, (model, allowed) in zip(found, views):
             parts.append(model.extractor.detect(observed, model.diseases, allowed)[: len(pixels)])
-    return [Detections.cat(parts) for parts in found]
+    return [within_frames(Detections.cat(parts), batch) for parts in found]
+
+
+def within_frames(found: Detections, batch: CaseBatch) -> Detections:
+    """Cuts off what lies on the part of the canvas that a frame leaves empty."""
+    boxes = found.boxes.minimum(batch.box_scales(found.boxes.device))
+    inside = (boxes[..., 2:] > boxes[..., :2]).all(-1)
+    return replace(found, boxes=boxes, scores=found.scores * inside, counted=found.counted & inside)

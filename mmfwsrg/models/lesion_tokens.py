@@ -40,7 +40,8 @@ class LesionTokenEncoder(nn.Module):
     """Up to `tokens` disease tokens, then a summary of the frames of each phase.
 
     In training a token loses its name with chance `hide_name`, and its look with `hide_look`.
-    It is then as strange as a novel disease, and must be described from the rest.
+    It is then as strange as a novel disease, and must be described from the rest. A name
+    whose vector is zero is always hidden.
     """
 
     def __init__(
@@ -81,7 +82,8 @@ class LesionTokenEncoder(nn.Module):
         weights = (evidence.labels[:, None] == labels[..., None]) * scores[:, None]  # (B, M, L)
 
         look = self.look(normalize(weights, p=1, dim=-1) @ evidence.features)
-        name = self.name(diseases.vectors()[labels])
+        vectors = diseases.vectors()[labels]
+        name = self.name(vectors) * vectors.any(-1, keepdim=True)
         tokens = self.layout_norm(self.layout(layout(evidence, weights)))
         tokens = tokens + self.hidden(look, self.hide_look) + self.hidden(name, self.hide_name)
         lesions = Memory(tokens, mask, labels, take(evidence.true_labels, weights.argmax(-1)))

@@ -1,6 +1,7 @@
 """What the model says about a case."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .cases import Box
@@ -13,6 +14,24 @@ class Lesion:
     bbox: Box
     disease: str
     score: float
+    counted: bool = True
+    """Whether the text rests on it: it passed its disease's threshold, and won its place."""
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(
+            id=self.id,
+            frame=self.frame,
+            bbox=list(self.bbox),
+            disease=self.disease,
+            score=self.score,
+            counted=self.counted,
+        )
+
+
+def ranked(lesions: Iterable[Lesion]) -> tuple[Lesion, ...]:
+    """Best first, and numbered in that order."""
+    ordered = enumerate(sorted(lesions, key=lambda lesion: -lesion.score))
+    return tuple(x if x.id == place else replace(x, id=place) for place, x in ordered)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +47,7 @@ class CaseReport:
     lesions: tuple[Lesion, ...] = ()
     """Best first, and down to scores well below `threshold`, as average precision needs."""
     threshold: float | None = None
-    """The score from which a lesion counted for the text. None for a model with no detector."""
+    """The lowest score at which a lesion can count. None for a model with no detector."""
     linked: bool = False
     """Whether the model ties sentences to lesions."""
 
@@ -39,7 +58,7 @@ class CaseReport:
     @property
     def counted(self) -> list[Lesion]:
         """The lesions that the text rests on, best first."""
-        return [x for x in self.lesions if x.score >= (self.threshold or 0)]
+        return [x for x in self.lesions if x.counted]
 
     @property
     def note(self) -> str | None:
@@ -52,15 +71,12 @@ class CaseReport:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            'format': 1,
+            'format': 2,
             'case': self.case,
             'report': self.report,
             'note': self.note,
             'threshold': self.threshold,
             'linked': self.linked,
             'sentences': [{'text': x.text, 'lesions': list(x.lesions)} for x in self.sentences],
-            'lesions': [
-                dict(id=x.id, frame=x.frame, bbox=list(x.bbox), disease=x.disease, score=x.score)
-                for x in self.lesions
-            ],
+            'lesions': [lesion.to_json() for lesion in self.lesions],
         }

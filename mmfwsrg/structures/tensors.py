@@ -70,6 +70,7 @@ class CaseBatch:
     frames: Tensor  # (F, 3, H, W), from 0 to 255
     truth: Truth | None = None
     altered: Tensor | None = None  # (B,): the frames no longer show what the report says
+    extents: Tensor | None = None  # (F, 2): each frame's width and height on the canvas; None: all
 
     def to(self, device: torch.device) -> 'CaseBatch':
         frames = self.frames.to(device, non_blocking=True)
@@ -80,10 +81,16 @@ class CaseBatch:
         runs = torch.arange(len(self.frames)).split([len(case.frames) for case in self.cases])
         return pad_sequence(list(runs), True, PADDING).to(device, non_blocking=True)
 
+    def box_scales(self, device: torch.device) -> Tensor:
+        """(F, 1, 4): from shares of a frame's width and height to canvas pixels."""
+        extents = self.extents
+        if extents is None:
+            extents = torch.tensor(self.frames.shape[:1:-1]).expand(len(self.frames), 2)
+        return extents.repeat(1, 2)[:, None].to(device, non_blocking=True)
+
     def shares(self, boxes: Tensor) -> Tensor:
-        """Boxes in canvas pixels, as shares of the frame's width and height."""
-        height, width = self.frames.shape[2:]
-        return boxes / boxes.new_tensor([width, height, width, height])
+        """(F, L, 4) boxes in canvas pixels, as shares of their frame's width and height."""
+        return (boxes / self.box_scales(boxes.device)).clamp(0, 1)
 
     def highest(self, values: Tensor) -> Tensor:
         """(B, ...) from (F, ...): the maximum over each case's frames."""
@@ -95,10 +102,11 @@ class CaseBatch:
 class Detections(Tensors):
     """The lesions of each frame, best first. Padding has the score 0."""
 
-    boxes: Tensor  # (F, L, 4) as shares of the frame's width and height
+    boxes: Tensor  # (F, L, 4) in canvas pixels
     labels: Tensor  # (F, L)
     scores: Tensor  # (F, L)
-    leading: Tensor  # (F, L): no better box of another disease lies on the same lesion
+    is_top_class: Tensor  # (F, L): no better box of another disease lies on the same lesion
+    counted: Tensor  # (F, L): the top class, and at or above the threshold
     features: Tensor  # (F, L, D)
     patches: Tensor  # (F, P, D): the whole frame on a coarse grid
     proposals: Tensor  # (F, R, 4): every region that was looked at; zeros for padding
@@ -116,7 +124,7 @@ class Evidence(Tensors):
     labels: Tensor  # (B, L)
     scores: Tensor  # (B, L), 0 for padding
     features: Tensor  # (B, L, D), of unit length
-    counted: Tensor  # (B, L): leading, and at or above the threshold
+    counted: Tensor  # (B, L): as in Detections
     true_labels: Tensor  # (B, L): the class of the true box hit, for training; else PADDING
 
 

@@ -99,6 +99,7 @@ def _script_data(
                 numbers[x.frame],
                 diseases.index(x.disease),
                 x.score,
+                int(x.counted),
                 _percentages(x.bbox, case.frames[numbers[x.frame]]),
             )
             for x in report.lesions

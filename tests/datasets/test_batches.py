@@ -2,13 +2,15 @@ import os
 from dataclasses import replace
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 from mmfwsrg.datasets import cache as caching
-from mmfwsrg.datasets.loader import CaseSampler, make_batch
+from mmfwsrg.datasets.loader import make_batch
+from mmfwsrg.datasets.sampler import CaseSampler
 from mmfwsrg.datasets.transforms import Reframe
 from mmfwsrg.structures import Case, Frame, TrueBox
 from mmfwsrg.structures.tensors import CaseBatch, Truth
@@ -20,9 +22,9 @@ def test_a_frame_is_decoded_once_until_its_file_changes(tmp_path, monkeypatch):
         Frame('a', path, 40, 20),
         caching.FrameCache((8, 8)),
         [],
-        caching.read_frame,
+        caching.read_resized,
     )
-    monkeypatch.setattr(caching, 'read_frame', lambda *args: reads.append(1) or read(*args))
+    monkeypatch.setattr(caching, 'read_resized', lambda *args: reads.append(1) or read(*args))
     assert cache.load([frame]).max() == cache.load([frame]).max() == 10 and len(reads) == 1
     Image.new('L', (40, 20), 99).save(path)
     os.utime(path, ns=(1, 1))
@@ -37,6 +39,25 @@ def test_boxes_follow_frames_of_any_shape_onto_the_canvas(tmp_path):
     batch = make_batch([Case('c', (frame,))], caching.FrameCache((64, 32)), ['d'])
     assert batch.truth.boxes.tolist() == [[[8, 32, 16, 48]]]
     assert batch.frames[0, :, 33:47, 9:15].min() == 255
+
+
+@pytest.mark.parametrize('size', [(400, 100), (100, 400), (50, 50)])
+def test_a_frame_can_keep_its_shape_on_the_canvas(size, tmp_path):
+    pixels = np.full(size[::-1], 50, np.uint8)
+    pixels[10:50, 10:50] = 255
+    Image.fromarray(pixels).save(path := tmp_path / 'a.png')
+    frame = Frame('a', path, *size, boxes=(TrueBox('d', (10, 10, 50, 50)),))
+    cache = caching.FrameCache((160, 200), keep_shape=True)
+    batch, scale = (
+        make_batch([Case('c', (frame,))], cache, ['d']),
+        min(200 / size[0], 160 / size[1]),
+    )
+    [[box]] = batch.truth.boxes
+    assert box.tolist() == pytest.approx([10 * scale] * 2 + [50 * scale] * 2)
+    assert (batch.frames[0, 0] > 150).sum() == pytest.approx((40 * scale) ** 2, rel=0.05)
+    assert (batch.frames[0, 0] > 0).sum() == size[0] * size[1] * scale**2
+    shares = batch.shares(batch.truth.boxes)[0, 0] * torch.tensor(size * 2)
+    assert shares.tolist() == pytest.approx([10, 10, 50, 50])
 
 
 def bright_boxes(count):

@@ -5,7 +5,7 @@ from running import read, refusal, verb
 from mmfwsrg.engine.checkpoint import plain
 from mmfwsrg.engine.config import SHIPPED, load_config
 from mmfwsrg.engine.optimization import StepAtSharesLR
-from mmfwsrg.engine.sizing import choose_canvas
+from mmfwsrg.engine.sizing import choose_canvas, model_sizes
 from mmfwsrg.structures import Case, Frame, TrueBox
 
 NO_NAMES = {'model.extractor.bbox_head.semantic', 'model.case_encoder.multi_view'}
@@ -56,11 +56,24 @@ def test_the_literal_schedule_scales_with_the_run():
 
 
 @pytest.mark.parametrize(
-    ('lesion', 'canvas'), [(200, [128, 256]), (16, [256, 512]), (2, [384, 768])]
+    ('lesion', 'canvas'), [(200, [128, 256]), (16, [256, 512]), (2, [512, 1024])]
 )
 def test_small_lesions_enlarge_the_canvas(lesion, canvas):
     frame = Frame('f', None, 1024, 512, boxes=(TrueBox('d', (0, 0, lesion, lesion)),))
     assert choose_canvas([Case('c', (frame,))], 256, 768, lesion_size=8) == canvas
+
+
+def test_only_frames_too_large_for_their_lesions_are_tiled():
+    def sizes(width, lesion):
+        boxes = (TrueBox('d', (0, 0, lesion, lesion)),)
+        cases = [Case('c', (Frame('f', None, width, width // 2, boxes=boxes),))]
+        canvas = choose_canvas(cases, 256, 768)
+        return canvas[1], model_sizes(cases, canvas, 0, 768).get('tile')
+
+    assert sizes(400, 2) == (768, None)
+    assert sizes(4096, 400) == (256, None)
+    assert sizes(4096, 16) == (2048, 768)
+    assert sizes(9000, 4) == (3072, 768)
 
 
 def test_the_benchmark_compares_with_stock(tmp_path):
@@ -102,6 +115,11 @@ def test_the_papers_own_sizes_take_real_steps(tiny_config, angiograms, tmp_path,
     [
         ('pretrained=no/such/weights', 'pretrained=FILE'),
         ('text_encoder=no/such/encoder', 'text_encoder=PATH'),
+        ('closed_form.encoder=no/such/encoder', 'closed_form.encoder=PATH'),
+        ('closed_form.layers=[1,7]', 'with the layers [1, 7]'),
+        ('closed_form.rigde=1', "Did you mean 'ridge'"),
+        ('closed_form.false_alarms=10', 'is a share'),
+        ('preprocess.keep_shape=no', 'must be True or False'),
         ('dat.shots=3', "Did you mean 'data'"),
         ('data.shot=3', "Did you mean 'shots'"),
         ('train_cfg.max_epoch=3', "Did you mean 'max_epochs'"),
@@ -130,5 +148,6 @@ def test_the_papers_own_sizes_take_real_steps(tiny_config, angiograms, tmp_path,
 def test_a_wrong_setting_is_named_at_once(option, words, tiny_config, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / 'damaged.json').write_text('[1]')
-    assert words in refusal('train', tiny_config, '--cfg-options', option)
+    config = tiny_config.with_name('steps.py') if 'adaptation.' in option else tiny_config
+    assert words in refusal('train', config, '--cfg-options', option)
     assert not list(tmp_path.rglob('*.pth'))

@@ -7,18 +7,20 @@ import pytest
 import torch
 from running import ROOT, edited_copy, process, read, refusal, verb
 
-from mmfwsrg.datasets.cache import FrameCache
+from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.datasets.folder import load_dataset
 from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.config import load_config
+from mmfwsrg.engine.demo import write_support
 from mmfwsrg.engine.prediction import Job, run_jobs
 from mmfwsrg.engine.testing import run_trial
 from mmfwsrg.models.detector import LesionDetector
+from mmfwsrg.teaching.closed_form import FeatureCache
 from mmfwsrg.text.mentions import MentionMatcher
 
 
 def reports(checkpoint, cases):
-    [answers] = run_jobs([Job(checkpoint.model, cases)], FrameCache(checkpoint.recipe.canvas), {})
+    [answers] = run_jobs([Job(checkpoint.teacher, cases)], checkpoint.recipe.frame_cache(), {})
     return answers.on(cases)
 
 
@@ -27,7 +29,9 @@ def test_the_files_keep_their_contract(tested):
     keys = ['BLEU_4', 'METEOR', 'CIDEr', 'bbox_mAP', 'disease_F1', 'grounding_recall', 'cases']
     assert {f'{s}/{k}' for s in ('seen', 'novel', 'mix') for k in keys} <= results['metrics'].keys()
     assert results['controls'].keys() == {'constant_report', 'name_all', 'reference_report'}
-    assert [step['type'] for step in results['run']['adaptation']][-2:] == ['FineTune', 'Calibrate']
+    assert results['run']['adaptation'] == [] and results['run']['closed_form']['ridge'] == 0.1
+    for key in ('seen_disease_F1_before', 'novel_case_AUC', 'novel_false_alarms'):
+        assert 0 <= results['metrics'][f'mix/{key}'] <= 1
     lost = [v for k, v in results['metrics'].items() if 'novel_lost' in k or 'novel_found' in k]
     assert sum(lost) == pytest.approx(1)
     predictions = read(tested / 'predictions.json')
@@ -57,33 +61,66 @@ def test_swapping_frames_swaps_reports(trained, angiograms):
 def test_no_disease_is_asserted_without_a_box(tested, angiograms):
     matcher, count = MentionMatcher(load_dataset(angiograms).diseases), 0
     for report in read(tested / 'predictions.json')['draws'][0]['mix'].values():
-        counted = {x['disease'] for x in report['lesions'] if x['score'] >= report['threshold']}
+        counted = {x['disease'] for x in report['lesions'] if x['counted']}
         assert matcher.asserted(report['report']) == counted
         for sentence in report['sentences']:
             linked = [report['lesions'][n] for n in sentence['lesions']]
             assert matcher.asserted(sentence['text']) == {lesion['disease'] for lesion in linked}
-            assert all(lesion['score'] >= report['threshold'] - 1e-4 for lesion in linked)
+            assert all(x['counted'] and x['score'] >= report['threshold'] - 1e-4 for x in linked)
             count += bool(linked)
     assert count > 5
 
 
-def test_each_draw_starts_from_the_untouched_checkpoint(tiny_config, trained):
+def test_each_draw_starts_from_the_untouched_checkpoint(steps_config, trained):
     checkpoint = load_checkpoint(trained / 'model.pth')
     before = {name: value.clone() for name, value in checkpoint.model.state_dict().items()}
-    run_trial(load_config(tiny_config), checkpoint)
+    steps = run_trial(load_config(steps_config), checkpoint).checkpoint.recipe.adaptation
+    assert [step['type'] for step in steps][-2:] == ['FineTune', 'Calibrate']
     assert all(torch.equal(before[k], value) for k, value in checkpoint.model.state_dict().items())
 
 
-def test_quick_draws_and_settings_look_at_each_frame_once(tiny_config, trained, monkeypatch):
-    filled, looked = LesionDetector.filled, []
+def test_draws_and_settings_look_at_each_frame_once(tiny_config, trained, monkeypatch):
+    filled, encode, looked, encoded = LesionDetector.filled, FeatureCache.encode, [], []
     monkeypatch.setattr(
         LesionDetector, 'filled', lambda s, f: looked.append(len(f)) or filled(s, f)
     )
-    trial = run_trial(
-        load_config(tiny_config), load_checkpoint(trained / 'model.pth'), 3, quick=True
+    monkeypatch.setattr(FeatureCache, 'encode', lambda s, x: encoded.append(1) or encode(s, x))
+    trial = run_trial(load_config(tiny_config), load_checkpoint(trained / 'model.pth'), 3)
+    queried = {f.name for d in trial.protocol.draws for c in d.mix for f in c.frames}
+    assert sum(looked) == len(queried)
+    assert len(encoded) == len(
+        queried | {f.name for d in trial.protocol.draws for f in d.support_frames()}
     )
-    queried = {f for d in trial.protocol.draws for c in d.mix for f in c.frames}
-    assert sum(looked) == len(queried) + sum(len(d.support_frames()) for d in trial.protocol.draws)
+
+
+def test_test_scores_what_teach_makes(tested, trained, angiograms, tmp_path):
+    [draw, _] = read(tested / 'protocol.json')['draws']
+    drawn = {(frame, name) for name, frames in draw['support'].items() for frame in frames}
+
+    def hide_undrawn_boxes(coco):
+        frames = {image['id']: image['file_name'] for image in coco['images']}
+        names = {category['id']: category['name'] for category in coco['categories']}
+        seen = read(angiograms / 'classes.json')['seen']
+        for box in coco['annotations']:
+            frame, name = frames[box['image_id']], names[box['category_id']]
+            box['iscrowd'] = int(name not in seen and (frame, name) not in drawn)
+
+    data = edited_copy(angiograms, tmp_path / 'data', hide_undrawn_boxes)
+    write_support(data, {frame for frame, _ in drawn}, tmp_path / 'support')
+    inferencer = ReportInferencer(trained / 'model.pth', amp=False)
+    inferencer.teach(tmp_path / 'support')
+    scored = read(tested / 'predictions.json')['draws'][0]['mix']
+    for result in inferencer([angiograms / 'images' / case for case in draw['mix']]):
+        assert result['report'] == scored[result['case']]['report']
+
+
+def test_a_checkpoint_without_an_encoder_is_tested_by_its_own_steps(
+    tiny_config, imprinting, capsys
+):
+    trial = run_trial(load_config(tiny_config), load_checkpoint(imprinting), quick=True)
+    assert 'no frozen encoder' in capsys.readouterr().out
+    steps = [step['type'] for step in trial.checkpoint.recipe.adaptation]
+    assert steps == ['Imprint', 'FitNewRows', 'Calibrate']
 
 
 def test_pinned_support_and_val_classes(tiny_config, trained, tested, tmp_path, no_java):
@@ -114,8 +151,9 @@ def test_a_protocol_that_does_not_fit_is_refused(
     assert words in refusal('test', tiny_config, trained / 'model.pth', *flags)
 
 
-def test_two_processes_train_adapt_and_test(tiny_config, angiograms, trained, tmp_path):
-    protocol = read(trained / 'protocol.json')
+@pytest.mark.parametrize('config', ['tiny.py', 'steps.py'])
+def test_two_processes_train_adapt_and_test(config, tiny_config, angiograms, trained, tmp_path):
+    tiny_config, protocol = tiny_config.with_name(config), read(trained / 'protocol.json')
     boxed, normal = protocol['train'][0], protocol['train'][1:3]
 
     def three_cases(coco):

@@ -15,7 +15,7 @@ from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
 from mmfwsrg.engine.hooks import RunHook
 from mmfwsrg.engine.report_stage import Examples, ReportStage
 from mmfwsrg.engine.work_dir import saved_epochs
-from mmfwsrg.models.generator import detect
+from mmfwsrg.models.lesions import list_lesions
 
 LONGER = ['--cfg-options', 'train_cfg.max_epochs=3', 'train_cfg.val_interval=1']
 
@@ -44,13 +44,16 @@ def test_a_tiny_model_fits_a_few_cases(name):
         optimizer.zero_grad()
         sum(model.train().loss(batch).values()).backward()
         optimizer.step()
-    [found] = detect([(model.eval(), model.diseases.mask())], batch.frames)
+    found = model.eval().detect(batch)
     examples = Examples(batch.cases, model.evidence(batch, found))
     ReportStage(80, lr=1e-2).fit(model, examples, None, 1)
-    for case, report in zip(batch.cases, model.predict(batch, found)):
+    lesions = list_lesions(batch, found, model.diseases.names)
+    for case, report in zip(batch.cases, model.write(batch, lesions, found)):
         assert report.report == case.report
         if report.threshold is not None:
-            assert {x.disease for x in report.lesions if x.score > 0.5} == case.diseases
+            assert {
+                x.disease for x in report.lesions if x.score > 0.5 and x.counted
+            } == case.diseases
 
 
 def test_nothing_is_learned_from_other_reports(tiny_config, angiograms, undisturbed, tmp_path):

@@ -14,7 +14,6 @@ from mmfwsrg.engine.config import load_config
 from mmfwsrg.models.detector import boxes as ops
 from mmfwsrg.models.detector import winograd
 from mmfwsrg.models.detector.roi_align import align_by_lookup, align_by_matrix, align_weights
-from mmfwsrg.models.generator import detect
 from mmfwsrg.structures.tensors import IGNORED, PADDING, Truth
 
 seeds = st.integers(0, 10_000)
@@ -124,18 +123,18 @@ def test_proposals_and_lesions_equal_stock_faster_r_cnn(twins):
     (model, stock), batch = twins, make_cases()
     ours = model.extractor
     pixels, samples = stock_inputs(ours, batch.frames, batch.truth)
-    proposals, valid = ours.rpn_head.propose(ours.pyramid(batch.frames)[1], (64, 64))
+    _, proposals, valid = ours.propose_regions(ours.extract_feat(batch.frames)[0], (64, 64))
     expected = stock.rpn_head.predict(stock.extract_feat(pixels), samples)
     for boxes, mask, theirs in zip(proposals, valid, expected):
         assert mask.sum() == len(theirs) > 5
         assert torch.cdist(theirs.bboxes, boxes[mask], p=1).amin(1).max() < 0.01
 
-    [found] = detect([(model, model.diseases.mask())], batch.frames)
+    found = model.detect(batch)
     for frame, sample in enumerate(stock(pixels, samples, mode='predict')):
         theirs, kept = sample.pred_instances, found.scores[frame] > 0
         assert kept.sum() == len(theirs) > 0
         torch.testing.assert_close(found.scores[frame, kept], theirs.scores, atol=1e-3, rtol=0)
-        assert torch.cdist(theirs.bboxes, found.boxes[frame, kept] * 64, p=1).amin(1).max() < 0.05
+        assert torch.cdist(theirs.bboxes, found.boxes[frame, kept], p=1).amin(1).max() < 0.05
 
 
 def test_folded_gradients_equal_those_through_batch_norm(twins):

@@ -6,13 +6,13 @@ import pytest
 import torch
 from tiny import make_cases, make_model
 
-from mmfwsrg.engine.steps.imprint import imprint
 from mmfwsrg.models import Diseases
 from mmfwsrg.models.detector.bbox_head import ImprintedBBoxHead
 from mmfwsrg.models.detector.losses import SemanticKLLoss
 from mmfwsrg.models.encoders import MeanLesionEncoder
 from mmfwsrg.structures import Disease
 from mmfwsrg.structures.tensors import IGNORED, Evidence
+from mmfwsrg.teaching.imprinting.imprint import imprint
 
 # Once centred, the two names are (1, 0) and (-1, 0).
 DISEASES = Diseases([Disease('a'), Disease('b')], [], torch.tensor([[5.0, 7], [1, 7]]))

@@ -11,8 +11,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from mmfwsrg.models.detector import boxes
 from mmfwsrg.models.encoders import plain_memory
-from mmfwsrg.models.generator import detect
 from mmfwsrg.models.heads import TransformerReportHead
+from mmfwsrg.models.lesions import as_detections, list_lesions
 from mmfwsrg.models.search import beam_search
 from mmfwsrg.structures.tensors import CaseBatch
 from mmfwsrg.text.vocabulary import Vocabulary
@@ -27,12 +27,13 @@ def model(request):
 
 
 def predict(model, batch):
-    return model.eval().predict(batch, *detect([(model, model.diseases.mask())], batch.frames))
+    found = model.eval().detect(batch)
+    return model.write(batch, list_lesions(batch, found, model.diseases.names), found)
 
 
 @torch.no_grad()
 def memory_of(model, batch):
-    [found] = detect([(model.eval(), model.diseases.mask())], batch.frames)
+    found = model.eval().detect(batch)
     return model.case_encoder(model.evidence(batch, found), model.diseases)
 
 
@@ -72,6 +73,19 @@ def test_a_case_does_not_depend_on_its_batch_or_chunk(model, monkeypatch):
     assert alone.report == together.report
     scores = [lesion.score for lesion in together.lesions]
     assert [lesion.score for lesion in alone.lesions] == pytest.approx(scores, abs=1e-4)
+
+
+def test_plain_lesions_carry_all_that_the_writer_needs(model):
+    batch = make_cases()
+    found = model.eval().detect(batch)
+    listed = list_lesions(batch, found, model.diseases.names)
+    given = as_detections(batch, listed, model.diseases.names, found)
+    direct, through = (
+        model.case_encoder(model.evidence(batch, x), model.diseases) for x in (found, given)
+    )
+    assert torch.equal(direct.mask, through.mask)
+    shown = direct.mask
+    torch.testing.assert_close(through.tokens[shown], direct.tokens[shown], atol=0.02, rtol=0)
 
 
 def test_a_wide_beam_finds_the_most_probable_text():

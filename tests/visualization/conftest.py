@@ -24,7 +24,7 @@ def report():
         Lesion(11, '1.jpg', (100, 100, 200, 200), 'scar', 0.8),
         Lesion(12, '1.jpg', (40, 40, 360, 360), 'leakage', 0.6),
         Lesion(13, '2.jpg', (600, 40, 800, 200), 'scar', 0.455),
-        Lesion(14, '1.jpg', (0, 0, 30, 30), 'fibrosis', 0.1),
+        Lesion(14, '1.jpg', (0, 0, 30, 30), 'fibrosis', 0.1, counted=False),
     )
     sentences = (
         Sentence('Left eye.'),

@@ -146,13 +146,22 @@ def test_a_model_without_links_or_without_a_detector_says_so(show, case, report)
     assert page.evaluate('document.querySelector("#view img").naturalWidth') > 0
 
 
+def test_a_lesion_that_did_not_count_waits_for_the_slider_whatever_its_score(show, case):
+    won = Lesion(0, '1.jpg', (100, 100, 200, 200), 'scar', 0.9)
+    lost = Lesion(1, '1.jpg', (100, 100, 210, 210), 'leakage', 0.8, counted=False)
+    page = show(case, CaseReport(case.id, (Sentence('A scar.', (0,)),), (won, lost), 0.5, True))
+    assert page.locator('#view button').count() == 1
+    page.fill('#slider', '0.4')
+    assert page.locator('#view button.weak').all_inner_texts() == ['leakage 0.80']
+
+
 def test_a_long_case_with_crowded_frames(show, case):
     frames = tuple(replace(case.frames[0], name=f'{i}.jpg') for i in range(170))
     lesions = [Lesion(0, '150.jpg', (100, 100, 200, 200), 'scar', 0.9)]
     for frame in frames:
         for i in range(100):
             lesions.append(
-                Lesion(len(lesions), frame.name, (i, i, i + 9, i + 9), f'd{i % 40}', 0.02)
+                Lesion(len(lesions), frame.name, (i, i, i + 9, i + 9), f'd{i % 40}', 0.02, False)
             )
     report = CaseReport('long', (Sentence('A scar.', (0,)),), tuple(lesions), 0.5, linked=True)
     page = show(Case('long', frames), report)

@@ -25,7 +25,7 @@ def random_checkpoint(config: Config) -> Checkpoint:
     vocabulary = Vocabulary([f'word{n}' for n in range(WORDS)])
     generator = build_model(recipe, Diseases(known, [], torch.randn(CLASSES, 768)), vocabulary)
     generator.extractor.amp = config.amp
-    return Checkpoint(recipe, generator)
+    return Checkpoint.of(recipe, generator)
 
 
 def write_frames(folder: Path, count: int) -> None:

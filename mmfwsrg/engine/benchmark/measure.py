@@ -16,19 +16,18 @@ import torch
 from mmengine import Config
 from torch import Tensor, nn
 
-from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.images import find_case
 from mmfwsrg.datasets.loader import make_batch
 from mmfwsrg.errors import UserError
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.models.encoders import plain_memory
-from mmfwsrg.models.generator import detect
-from mmfwsrg.models.hardware import has_fast_bfloat16
+from mmfwsrg.models.hardware import default_device, has_fast_bfloat16
 from mmfwsrg.models.search import beam_search
 from mmfwsrg.progress import say
-from mmfwsrg.structures.tensors import Truth
+from mmfwsrg.structures.tensors import CaseBatch, Truth
 from mmfwsrg.text.vocabulary import Vocabulary
 
+from ..prediction import predict
 from .inputs import CLASSES, FILE_SIDE, TOKENS, random_checkpoint, write_frames
 from .stock import stock_detector, stock_inputs
 
@@ -43,7 +42,7 @@ class Load:
 class Benchmark:
     def __init__(self, config: Config, quick: bool) -> None:
         torch.manual_seed(0)
-        self.device = torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+        self.device = torch.device(default_device())
         self.load = Load(2, 2, 1) if quick else Load(62, 64, 5) if self.on_gpu else Load(8, 8, 3)
         self.checkpoint = random_checkpoint(config)
         self.model = self.checkpoint.model.to(self.device).eval()
@@ -114,14 +113,14 @@ class Benchmark:
     @torch.no_grad()
     def detect(self) -> dict[str, float]:
         frames, truth = self.frames(self.load.detect_frames)
-        view = self.model.eval(), self.model.diseases.mask()
+        model, batch = self.model.eval(), CaseBatch([], frames)
         inputs, twin = stock_inputs(self.ours, frames, truth), self.stock.eval()
 
         def stock(precision: torch.autocast) -> None:
             with precision:
                 twin(*inputs, mode='predict')
 
-        return self.compare(len(frames), lambda: detect([view], frames), stock)
+        return self.compare(len(frames), lambda: model.detect(batch), stock)
 
     def train(self) -> dict[str, float]:
         frames, truth = self.frames(self.load.train_frames)
@@ -159,12 +158,11 @@ class Benchmark:
 
     def case(self) -> dict[str, float]:
         """From JPEG files to the report, as `report` does it but for writing the page."""
-        cache = FrameCache(self.checkpoint.recipe.canvas, keep=False)
+        cache = self.checkpoint.recipe.frame_cache(keep=False)
 
         def report(folder: Path) -> None:
             batch = make_batch([find_case(folder)], cache)
-            [found] = detect([(self.model, self.model.diseases.mask())], batch.frames)
-            self.model.predict(batch, found, **self.checkpoint.recipe.search)
+            predict(self.checkpoint.teacher, batch, self.checkpoint.recipe.search)
 
         with tempfile.TemporaryDirectory() as folder:
             write_frames(Path(folder), self.load.detect_frames)

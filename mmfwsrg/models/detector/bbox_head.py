@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -31,9 +32,9 @@ class CosineClassifier(nn.Module):
     def forward(self, features: Tensor, names: Tensor | float = 0) -> Tensor:
         return self.logits(features, torch.cat([self.rows + names, self.background]))
 
-    def add_rows(self, count: int) -> None:
-        new = torch.randn(count, self.rows.shape[1]).to(self.rows) * self.spread
-        self.rows = nn.Parameter(torch.cat([self.rows.detach(), new]))
+    def set_rows(self, kept: list[int], added: int) -> None:
+        new = torch.randn(added, self.rows.shape[1]).to(self.rows) * self.spread
+        self.rows = nn.Parameter(torch.cat([self.rows.detach()[kept], new]))
 
 
 @MODELS.register_module()
@@ -113,12 +114,12 @@ class ImprintedBBoxHead(nn.Module):
             sums['loss_kl'] = (self.loss_kl(logits, names, labels * lesion) * lesion).sum()
         return {name: (total, used.sum()) for name, total in sums.items()}
 
-    def with_more_rows(self, count: int) -> 'ImprintedBBoxHead':
+    def with_rows(self, kept: Sequence[int], added: int) -> 'ImprintedBBoxHead':
         head = copy.deepcopy(self)
         for classifier in head.classifiers():
-            classifier.add_rows(count)
+            classifier.set_rows(list(kept), added)
         if head.semantic:
             head.semantic.rows.requires_grad_(False)
-        head.statistics.add_rows(count)
-        head.log_priors = pad(head.log_priors, (0, count))
+        head.statistics.set_rows(list(kept), added)
+        head.log_priors = pad(head.log_priors[list(kept)], (0, added))
         return head

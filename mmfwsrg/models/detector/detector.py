@@ -14,8 +14,9 @@ from mmfwsrg.options import Config, Count, call
 from mmfwsrg.registry import MODELS, build
 from mmfwsrg.structures.tensors import IGNORED, Detections, Tensors, Truth, take
 
+from ..backbones.tiles import count_tiles
 from ..diseases import Diseases
-from ..extractor import Extractor, LossSums, with_parts
+from ..extractor import PROBE, Extractor, LossSums, output_sizes, with_parts
 from .bbox_head import ImprintedBBoxHead
 from .boxes import BACKGROUND, assign, best, decode, encode, jitter, nms, sample
 from .rpn import BatchedRPNHead, Level
@@ -23,7 +24,7 @@ from .rpn import BatchedRPNHead, Level
 
 @dataclass
 class Regions(Tensors):
-    boxes: Tensor  # (F, R, 4), refined, as shares of the frame's width and height
+    boxes: Tensor  # (F, R, 4), refined, in canvas pixels
     valid: Tensor  # (F, R)
     features: Tensor  # (F, R, D)
     patches: Tensor  # (F, P, D)
@@ -67,12 +68,13 @@ class LesionDetector(Extractor):
         **extractor: Any,
     ) -> None:
         super().__init__(backbone, grid, **extractor)
-        maps = self.probe(side := 64)
-        self.neck: Any = neck and build(neck, in_channels=[level.shape[1] for level in maps])
+        widths, strides = self.widths, self.strides
+        self.neck: Any = neck and build(neck, in_channels=widths)
         if self.neck:
             self.neck.to(memory_format=torch.channels_last)
-            maps = self.neck(maps)
-        sizes = dict(in_channels=maps[0].shape[1], strides=[side // m.shape[2] for m in maps])
+            blank = [torch.zeros(1, w, PROBE // s, PROBE // s) for w, s in zip(widths, strides)]
+            widths, strides = output_sizes(self.neck, blank)
+        sizes = dict(in_channels=widths[0], strides=strides)
         self.rpn_head: BatchedRPNHead = build(rpn_head, lesion_sides=lesion_sides, **sizes)
         self.roi_head = build(roi_head, depth=backbone.get('depth'), **sizes)
         self.lesion_width = self.roi_head.width
@@ -85,28 +87,34 @@ class LesionDetector(Extractor):
     def pretrained_parts(self) -> list[nn.Module]:
         return [self.backbone, self.roi_head][: 1 + isinstance(self.roi_head, ResLayer)]
 
-    def pyramid(self, frames: Tensor) -> tuple[Sequence[Tensor], list[Level], Tensor]:
-        maps, patches = self.look(frames)
+    def extract_feat(self, frames: Tensor) -> tuple[Sequence[Tensor], Tensor]:
+        maps, patches = super().extract_feat(frames)
         with self.autocast():
-            maps = self.neck(maps) if self.neck else maps
-            return maps, self.rpn_head(maps), patches
+            return self.neck(maps) if self.neck else maps, patches
 
-    def describe(self, maps: Sequence[Tensor], boxes: Tensor) -> Tensor:
+    def propose_regions(
+        self, maps: Sequence[Tensor], shape: Sequence[int]
+    ) -> tuple[list[Level], Tensor, Tensor]:
+        """The RPN's output, its boxes (F, R, 4), and which of them are not padding."""
+        with self.autocast():
+            levels = self.rpn_head(maps)
+        return levels, *self.rpn_head.propose(levels, shape, count_tiles(shape, self.tile))
+
+    def roi_features(self, maps: Sequence[Tensor], boxes: Tensor) -> Tensor:
         with self.autocast():
             return self.roi_head(maps, boxes).float()
 
+    def features_at(self, frames: Tensor, boxes: Tensor) -> Tensor:
+        return self.roi_features(self.extract_feat(frames)[0], boxes)
+
     def refine(self, boxes: Tensor, features: Tensor, frames: Tensor) -> Tensor:
-        height, width = frames.shape[2:]
         deltas = self.bbox_head.regress(features).detach()
-        boxes = decode(self.bbox_head.bbox_coder, boxes, deltas, (height, width))
-        boxes[..., 0::2] /= width
-        boxes[..., 1::2] /= height
-        return boxes
+        return decode(self.bbox_head.bbox_coder, boxes, deltas, frames.shape[2:])
 
     def observe(self, frames: Tensor) -> Regions:
-        maps, levels, patches = self.pyramid(frames)
-        boxes, valid = self.rpn_head.propose(levels, frames.shape[2:])
-        features = self.describe(maps, boxes)
+        maps, patches = self.extract_feat(frames)
+        _, boxes, valid = self.propose_regions(maps, frames.shape[2:])
+        features = self.roi_features(maps, boxes)
         return Regions(self.refine(boxes, features, frames), valid, features, patches)
 
     def detect(self, observed: Regions, diseases: Diseases, allowed: Tensor) -> Detections:
@@ -119,19 +127,23 @@ class LesionDetector(Extractor):
             scores, labels, regions = self.select(scores, ranks, observed.boxes)
             boxes = take(observed.boxes, regions)
             outdone = bbox_overlaps(boxes, boxes, eps=1e-12) > self.regions.nms_iou
-        leading = ~outdone.triu(1).any(1) & (scores > 0)
+        is_top = ~outdone.triu(1).any(1) & (scores > 0)
+        counted = is_top & (scores >= self.threshold)
         features = take(observed.features, regions).to(observed.patches.dtype)  # as computed
         proposals = observed.boxes * valid[..., None]
-        return Detections(boxes, labels, scores, leading, features, observed.patches, proposals)
+        patches = observed.patches
+        return Detections(boxes, labels, scores, is_top, counted, features, patches, proposals)
 
     def select(self, scores: Tensor, ranks: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From (F, R, C), the scores, labels and regions (F, L) that NMS on `ranks` keeps, best
         score first."""
         settings, classes = self.regions, scores.shape[2]
-        ranks, index = best(ranks.flatten(1), 4 * settings.max_lesions)
+        # A tiled frame has as many proposals, and lesions, for each tile as another has in all.
+        most = settings.max_lesions * -(-scores.shape[1] // self.rpn_head.proposals)
+        ranks, index = best(ranks.flatten(1), 4 * most)
         valid = ranks > settings.min_score
         keep = nms(take(boxes, index // classes), valid, settings.nms_iou, index % classes)
-        ranks, kept = best(torch.where(keep, ranks, 0), settings.max_lesions)
+        ranks, kept = best(torch.where(keep, ranks, 0), most)
         index = take(index, kept)
         scores = take(scores.flatten(1), index) * (ranks > 0)
         scores, order = scores.sort(descending=True, stable=True)
@@ -155,9 +167,9 @@ class LesionDetector(Extractor):
     def chunk_loss(
         self, frames: Tensor, truth: Truth, diseases: Diseases, detect: bool
     ) -> tuple[LossSums, Detections | None]:
-        maps, levels, patches = self.pyramid(frames)
+        maps, patches = self.extract_feat(frames)
+        levels, proposals, valid = self.propose_regions(maps, frames.shape[2:])
         sums = self.rpn_head.loss(levels, truth)
-        proposals, valid = self.rpn_head.propose(levels, frames.shape[2:])
         boxes, matches = self.candidates(proposals, valid, truth, frames)
 
         top = min(self.regions.unsampled, valid.shape[1]) if detect else 0
@@ -166,7 +178,7 @@ class LesionDetector(Extractor):
         boxes = torch.cat([boxes[:, :top], take(boxes[:, top:], index)], 1)
         matches = torch.cat([matches[:, :top], sampled], 1)
 
-        features = self.describe(maps, boxes)
+        features = self.roi_features(maps, boxes)
         targets = encode(self.bbox_head.bbox_coder, boxes, matches, truth)
         flat = (values.flatten(0, 1) for values in (features, self.labels(matches, truth), targets))
         sums |= self.bbox_head.loss(*flat, diseases)  # type: ignore[call-arg, arg-type]
@@ -185,15 +197,15 @@ class LesionDetector(Extractor):
         parts = []
         for chunk in self.chunks(frames):
             known = truth[chunk].to(self.device)
-            maps, levels, _ = self.pyramid(frames[chunk])
-            boxes, valid = self.rpn_head.propose(levels, frames.shape[2:])
+            maps, _ = self.extract_feat(frames[chunk])
+            _, boxes, valid = self.propose_regions(maps, frames.shape[2:])
             boxes, matches = self.candidates(boxes, valid, known, frames)
-            views = [self.describe(maps, boxes)]
-            views += [other.describe(other.pyramid(frames[chunk])[0], boxes) for other in others]
+            views = [self.roi_features(maps, boxes)]
+            views += [other.features_at(frames[chunk], boxes) for other in others]
             used = (labels := self.labels(matches, known)) >= 0
             own, *theirs = (normalize(view[used], dim=-1) for view in views)
             parts.append((own, labels[used], *theirs))
         return tuple(map(torch.cat, zip(*parts)))
 
-    def with_more_rows(self, count: int) -> 'LesionDetector':
-        return with_parts(self, bbox_head=self.bbox_head.with_more_rows(count))
+    def with_rows(self, kept: Sequence[int], added: int = 0) -> 'LesionDetector':
+        return with_parts(self, bbox_head=self.bbox_head.with_rows(kept, added))

@@ -10,9 +10,9 @@ from torch.nn.functional import conv2d
 
 from mmfwsrg.registry import MODELS
 
+from ..backbones.resnet import FROZEN_NORM, Folding
 from ..hardware import has_many_lanes
 from . import winograd
-from .resnet import FROZEN_NORM, Folding
 from .roi_align import align_by_lookup, align_by_matrix, align_weights
 
 

@@ -87,9 +87,11 @@ class BatchedRPNHead(nn.Module):
         return levels
 
     @torch.no_grad()
-    def propose(self, levels: Sequence[Level], shape: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def propose(
+        self, levels: Sequence[Level], shape: Sequence[int], tiles: int = 1
+    ) -> tuple[Tensor, Tensor]:
         """Boxes (F, R, 4), best first, and which of them are not padding."""
-        tops = [best(logits, self.candidates) for _, logits, _ in levels]
+        tops = [best(logits, tiles * self.candidates) for _, logits, _ in levels]
         anchors = torch.cat([level[0][index] for level, (_, index) in zip(levels, tops)], 1)
         deltas = torch.cat([take(level[2], index) for level, (_, index) in zip(levels, tops)], 1)
         boxes = decode(self.bbox_coder, anchors, deltas, shape)
@@ -98,7 +100,7 @@ class BatchedRPNHead(nn.Module):
         by_level = zip(boxes.split(sizes, 1), valid.split(sizes, 1))
         keep = torch.cat([nms(*level, self.nms_iou) for level in by_level], 1)
         logits = torch.cat([logits for logits, _ in tops], 1).masked_fill(~keep, -torch.inf)
-        logits, index = best(logits, self.proposals)
+        logits, index = best(logits, tiles * self.proposals)
         return take(boxes, index).nan_to_num(), logits > -torch.inf
 
     def loss(self, levels: Sequence[Level], truth: Truth) -> LossSums:

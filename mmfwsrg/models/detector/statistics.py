@@ -24,8 +24,8 @@ class RegionStatistics(nn.Module):
         self.register_buffer('spreads', torch.zeros(2, min(RANK, width), width))
         self.register_buffer('centre', torch.zeros(width))
 
-    def add_rows(self, count: int) -> None:
-        self.means = torch.cat([pad(self.means[:-1], (0, 0, 0, count)), self.means[-1:]])
+    def set_rows(self, kept: list[int], added: int) -> None:
+        self.means = torch.cat([pad(self.means[kept], (0, 0, 0, added)), self.means[-1:]])
 
     def measure_means(self, features: Tensor, labels: Tensor, first: int = 0) -> None:
         """Updates the classes that occur, from label `first` on, but not the background."""

@@ -6,7 +6,7 @@ const data = JSON.parse(one('#data').textContent);
 const diseases = data.diseases.map(([name, colour]) => ({ name, colour }));
 // Best first, which every choice of a "best" lesion below relies on.
 const lesions = data.lesions
-  .map(([id, frame, disease, score, box]) => ({ id, frame, disease, score, box }))
+  .map(([id, frame, disease, score, counted, box]) => ({ id, frame, disease, score, counted, box }))
   .sort((a, b) => b.score - a.score);
 const thumbnails = all('#strip button');
 const PRINTED_FRAMES = 6;
@@ -16,7 +16,9 @@ const state = { frame: data.start, minimum: data.threshold ?? 0, choice: NO_CHOI
 
 const count = (number, noun, plural = `${noun}s`) => `${number} ${number === 1 ? noun : plural}`;
 const isChosen = (lesion) => state.choice.ids.has(lesion.id);
-const isAboveMinimum = (lesion) => lesion.score >= state.minimum;
+// A lesion that did not count shows only once the slider is below the threshold.
+const isAboveMinimum = (lesion) =>
+  lesion.score >= state.minimum && (lesion.counted || state.minimum < data.threshold);
 // A chosen sentence shows its evidence wherever the slider stands.
 const isShown = (lesion) => isAboveMinimum(lesion) || isChosen(lesion);
 const describe = (lesion) => `${diseases[lesion.disease].name} ${lesion.score.toFixed(2)}`;
@@ -49,7 +51,7 @@ function drawLesion(lesion, layer) {
   node.ariaPressed = isChosen(lesion);
   node.style.setProperty('--colour', diseases[lesion.disease].colour);
   node.style.zIndex = layer;
-  node.classList.toggle('weak', lesion.score < data.threshold);
+  node.classList.toggle('weak', !lesion.counted);
   return node;
 }
 

@@ -18,11 +18,9 @@ from mmfwsrg.options import Config
 from mmfwsrg.structures import Case, Frame
 from mmfwsrg.structures.tensors import CaseBatch
 
+from ..support import annotated_frames
+
 FRAMES_AT_ONCE = 16
-
-
-def annotated_frames(cases: Sequence[Case]) -> list[Frame]:
-    return [frame for case in cases for frame in case.frames if frame.annotated]
 
 
 @dataclass

@@ -9,7 +9,7 @@ from torch.nn.functional import interpolate, normalize
 
 from mmfwsrg.registry import ADAPTATION_STEPS
 
-from ..lesson import Lesson
+from .lesson import Lesson
 
 
 def imprint(features: Tensor, centre: Tensor | float = 0) -> Tensor:
@@ -53,6 +53,6 @@ def crop_features(lesson: Lesson) -> tuple[Tensor, Tensor]:
     features = []
     for frame, (x1, y1, x2, y2) in zip(new.nonzero()[:, 0], batch.truth.boxes[new].int().tolist()):
         crop = batch.frames[frame, None, :, y1 : y2 + 1, x1 : x2 + 1].float()
-        maps = detector.pyramid(interpolate(crop, (height, width), mode='bilinear'))[0]
-        features.append(detector.describe(maps, whole)[0])
+        enlarged = interpolate(crop, (height, width), mode='bilinear')
+        features.append(detector.features_at(enlarged, whole)[0])
     return torch.cat(features), batch.truth.labels[new]

@@ -13,7 +13,7 @@ from mmfwsrg.models.detector.statistics import RegionStatistics
 from mmfwsrg.options import Config
 from mmfwsrg.registry import ADAPTATION_STEPS
 
-from ..lesson import Lesson
+from .lesson import Lesson
 
 
 @ADAPTATION_STEPS.register_module()

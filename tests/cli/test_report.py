@@ -3,23 +3,13 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
-from running import ROOT, edited_copy, process, read, refusal, verb
+from running import ROOT, process, read, refusal
 from tiny import UNHEARD
 
 from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.datasets.folder import load_dataset
-from mmfwsrg.engine.checkpoint import load_checkpoint
-
-
-@pytest.fixture(scope='module')
-def taught(tmp_path_factory, trained, support):
-    before = (trained / 'model.pth').read_bytes()
-    out = tmp_path_factory.mktemp('taught') / 'taught.pth'
-    verb('teach', trained / 'model.pth', support, '--out', out)
-    assert (trained / 'model.pth').read_bytes() == before
-    return out
+from mmfwsrg.errors import UserError
 
 
 @pytest.fixture
@@ -27,62 +17,6 @@ def case(angiograms):
     return (
         next(c for c in load_dataset(angiograms).cases if len(c.diseases) > 1).frames[0].path.parent
     )
-
-
-def renamed(support, folder, name):
-    def rename(coco):
-        coco['categories'] = [{'id': coco['annotations'][0]['category_id'], 'name': name}]
-
-    return edited_copy(support, folder, rename)
-
-
-def test_a_name_that_training_never_met_is_written_and_linked(taught, support):
-    inferencer = ReportInferencer(taught)
-    assert 'quokka' not in inferencer.checkpoint.model.report_head.vocabulary.words
-    assert inferencer.taught == {UNHEARD[0]: 5}
-    frames = [frame for case in load_dataset(support).cases for frame in case.frames]
-    hits = 0
-    for frame, report in zip(frames, inferencer([frame.path for frame in frames])):
-        for sentence in report['sentences']:
-            if UNHEARD[0] in sentence['text'].lower():
-                linked = [report['lesions'][n] for n in sentence['lesions']]
-                best = next(lesion for lesion in linked if lesion['disease'] == UNHEARD[0])
-                hits += np.abs(np.subtract(best['bbox'], frame.boxes[0].bbox)).max() < 12
-    assert hits >= 2
-
-
-def test_teaching_twice_keeps_the_earlier_diseases(taught, support, tmp_path, capsys):
-    verb(
-        'teach', taught, renamed(support, tmp_path / 's', UNHEARD[1]), '--out', tmp_path / 'two.pth'
-    )
-    assert f'{UNHEARD[1]}: the new model finds' in capsys.readouterr().out
-    first, second = (load_checkpoint(path).model for path in (taught, tmp_path / 'two.pth'))
-    assert second.diseases.names == [*first.diseases.names, UNHEARD[1]]
-    assert second.diseases.shots == dict.fromkeys(UNHEARD, 5)
-    rows = [model.extractor.bbox_head.visual.rows for model in (first, second)]
-    assert torch.equal(rows[0], rows[1][:-1])
-    assert torch.equal(
-        first.diseases.vectors()[: len(rows[0])], second.diseases.vectors()[: len(rows[0])]
-    )
-
-
-def test_teaching_with_data_fine_tunes(taught, support, angiograms, tmp_path):
-    second = renamed(support, tmp_path / 's', UNHEARD[1])
-    verb('teach', taught, second, '--out', tmp_path / 'new.pth', '--data', angiograms)
-    old, new = (load_checkpoint(path).model.extractor for path in (taught, tmp_path / 'new.pth'))
-    assert not torch.equal(old.rpn_head.conv.weight, new.rpn_head.conv.weight)
-
-
-@pytest.mark.parametrize('name', [UNHEARD[0], 'Quokka Spots', 'focal leakage'])
-def test_a_name_that_exists_is_a_named_clash(name, taught, support, tmp_path):
-    message = refusal(
-        'teach', taught, renamed(support, tmp_path / 's', name), '--out', tmp_path / 'n.pth'
-    )
-    assert repr(name) in message and not (tmp_path / 'n.pth').exists()
-
-
-def test_teach_never_overwrites(taught, support):
-    assert 'never overwritten' in refusal('teach', taught, support, '--out', taught)
 
 
 def test_report_needs_only_the_checkpoint(taught, case, tmp_path):
@@ -93,7 +27,7 @@ def test_report_needs_only_the_checkpoint(taught, case, tmp_path):
     assert done.stderr == ''
     written = read(tmp_path / 'out' / f'{case.name}.json')
     assert written['report'] == ReportInferencer(taught)(case)[0]['report']
-    assert written['lesions'][0].keys() == {'id', 'frame', 'bbox', 'disease', 'score'}
+    assert written['lesions'][0].keys() == {'id', 'frame', 'bbox', 'disease', 'score', 'counted'}
     assert {f'{case.name}.html', 'index.html'} <= {
         path.name for path in (tmp_path / 'out').iterdir()
     }
@@ -138,8 +72,8 @@ def test_boxes_are_in_each_frames_own_pixels(taught, case, tmp_path):
     assert np.abs(np.divide(wide, [4, 2, 4, 2]) - same[0]).max(1).min() < 2
 
 
-def test_a_case_without_lesions_still_gets_a_report(taught, case):
-    inferencer = ReportInferencer(taught)
+def test_a_case_without_lesions_still_gets_a_report(trained, case):
+    inferencer = ReportInferencer(trained / 'model.pth')
     inferencer.checkpoint.model.extractor.threshold.fill_(1)
     [report] = inferencer(case)
     assert report['report'] and 'not the same as healthy' in report['note']
@@ -158,3 +92,37 @@ def test_a_long_case_is_streamed_with_the_same_result(taught, case, tmp_path, mo
     failed = []
     done = inferencer.reports([tmp_path / 'cut', case], lambda name, error: failed.append(name))
     assert [c.id for c, _ in done] == [case.name] and failed == ['cut']
+
+
+@pytest.mark.parametrize('kind', ['taught', 'imprinting'])
+def test_detecting_then_writing_is_reporting(kind, request, angiograms):
+    inferencer = ReportInferencer(request.getfixturevalue(kind))
+    for folder in sorted((angiograms / 'images').iterdir())[:8]:
+        assert [inferencer.write(folder, inferencer.detect(folder))] == inferencer(folder)
+
+
+def test_a_report_follows_the_lesions_that_it_is_given(taught, case):
+    inferencer = ReportInferencer(taught)
+    drawn = {'frame': '1.jpg', 'bbox': [10, 10, 30, 99], 'disease': UNHEARD[0]}
+    result = inferencer.write(case, [drawn | {'disease': 'focal leakage', 'counted': False}, drawn])
+    assert inferencer.checkpoint.model.diseases.matcher.asserted(result['report']) == {UNHEARD[0]}
+    assert [s['lesions'] for s in result['sentences'] if s['lesions']] == [[1]]
+    assert result['lesions'][1]['bbox'] == [10, 10, 30, 64]
+    assert inferencer.write(case, [])['note']
+
+
+@pytest.mark.parametrize(
+    ('change', 'words'),
+    [
+        ({'disease': 'focal leak'}, "Did you mean 'focal leakage'"),
+        ({'frame': '1.png'}, "Did you mean '1.jpg'"),
+        ({'bbox': [70, 70, 90, 90]}, 'no area inside'),
+        ({'bbox': [1, 2, 3]}, 'x1, y1, x2, y2'),
+        ({'bbox': [1, 2, 3, float('nan')]}, 'expected a number'),
+        ({'score': 90}, 'up to 1'),
+    ],
+)
+def test_a_wrong_lesion_is_named(change, words, taught, case):
+    drawn = {'frame': '1.jpg', 'bbox': [10, 10, 30, 30], 'disease': 'focal leakage'}
+    with pytest.raises(UserError, match=f'Lesion 1 .*{words}'):
+        ReportInferencer(taught).write(case, [drawn, drawn | change])

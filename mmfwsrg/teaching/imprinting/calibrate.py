@@ -8,16 +8,14 @@ import torch
 from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor
 
-from mmfwsrg.datasets.loader import one_case_each
+from mmfwsrg.datasets.loader import map_batches, one_case_each
 from mmfwsrg.errors import UserError
 from mmfwsrg.models.evidence import best_by_class
-from mmfwsrg.models.generator import detect
 from mmfwsrg.registry import ADAPTATION_STEPS
 from mmfwsrg.structures import Case
 from mmfwsrg.structures.tensors import IGNORED, CaseBatch
 
-from ..lesson import Lesson
-from ..prediction import map_batches
+from .lesson import Lesson
 
 TRAINING_CASES = 30
 ROUNDS = 2
@@ -64,12 +62,12 @@ def false_peaks(lesson: Lesson, cases: Sequence[Case]) -> Tensor:
 
     def peaks(batch: CaseBatch) -> Tensor:
         assert batch.truth is not None
-        [found] = detect([(model, diseases.mask())], batch.frames)
+        found = model.detect(batch)
         truth = batch.truth.to(found.boxes.device)
         labels = truth.labels[:, None]
-        touching = bbox_overlaps(found.boxes, batch.shares(truth.boxes)) > 0
+        touching = bbox_overlaps(found.boxes, truth.boxes) > 0
         false = ~(touching & ((labels == found.labels[..., None]) | (labels == IGNORED))).any(-1)
-        scores = found.scores * (found.leading & false)
+        scores = found.scores * (found.is_top_class & false)
         return batch.highest(best_by_class(scores, found.labels, len(diseases.known))).cpu()
 
     return torch.cat(map_batches(peaks, cases, lesson.cache, diseases.names)).logit(1e-6)

@@ -115,6 +115,8 @@ class FoldedResNet(Folding, ResNet):
             frozen_stages=frozen_stages,
             norm_cfg=FROZEN_NORM,
         )
+        self.out_strides = [4 * 2**index for index in out_indices]
+        self.out_channels = [64 * self.block.expansion * 2**index for index in out_indices]
         self.start_folding()
 
     def forward(self, x: Tensor) -> list[Tensor]:

@@ -16,8 +16,8 @@ from mmfwsrg.registry import ADAPTATION_STEPS
 from mmfwsrg.structures import Frame
 from mmfwsrg.structures.tensors import IGNORED, CaseBatch
 
-from ..lesson import Lesson
 from .fit_rows import FitNewRows
+from .lesson import Lesson
 
 FRAMES_PER_DISEASE = 6
 RECALLED_LESIONS = 512

@@ -1,0 +1,5 @@
+"""Networks from pixels to feature maps."""
+
+from . import resnet
+
+__all__ = ['resnet']

@@ -1,0 +1,137 @@
+"""Taught diseases beside the trained model, each a function of its own support alone."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+from mmfwsrg.models import ReportGenerator
+from mmfwsrg.models.backbones.frozen import FrozenEncoder
+from mmfwsrg.models.extractor import with_parts
+from mmfwsrg.models.lesions import Lesions, list_lesions
+from mmfwsrg.structures import Case, Frame, Lesion
+from mmfwsrg.structures.tensors import CaseBatch, Detections
+
+from ..assessment import Assessment, claimants
+from ..base import Teacher
+from ..support import Support, annotated_frames, only_frames
+from .claims import Claim, settle
+from .disease import TaughtDisease
+from .features import FeatureCache
+from .fitting import fit_disease
+from .grids import useful_sides
+from .settings import Settings
+from .statistics import Statistics, choose_frames, measure
+
+TRAINING_FRAMES = 40
+"""How many of them join the support as examples of absence, where they are given."""
+
+
+@dataclass(frozen=True, eq=False)
+class ClosedFormTeacher(Teacher):
+    network: ReportGenerator
+    settings: Settings
+    features: FeatureCache
+    statistics: Mapping[int, Statistics] = field(default_factory=dict)
+    """For each grid's side. There are none where teaching starts from nothing."""
+    taught: Sequence[TaughtDisease] = ()
+    """By name, whatever the order of the lessons."""
+
+    def __post_init__(self) -> None:
+        encoder, extractor = self.features.encoder, self.network.extractor
+        encoder.device, encoder.amp = extractor.device, extractor.amp
+
+    def measured(self, cases: Sequence[Case]) -> Self:
+        """With the statistics of these training cases."""
+        sides, ridge = useful_sides(annotated_frames(cases)), self.settings.ridge
+        return replace(self, statistics={s: measure(cases, self.features, s, ridge) for s in sides})
+
+    @cached_property
+    def model(self) -> ReportGenerator:
+        """A taught name gets no vector, so it needs no text encoder and cannot steer the text."""
+        diseases = self.network.diseases
+        shots = {x.disease.name: x.assessment.frames for x in self.taught}
+        if not shots:
+            return self.network
+        blank = dict.fromkeys(shots, diseases.mean)
+        extended = diseases.extended([x.disease for x in self.taught], blank, shots)
+        return with_parts(self.network, diseases=extended)
+
+    @property
+    def assessments(self) -> Mapping[str, Assessment]:  # type: ignore[override]
+        return {x.disease.name: x.assessment for x in self.taught}
+
+    def add(
+        self,
+        supports: Sequence[Support],
+        cases: Sequence[Case] = (),
+        seed: int = 0,
+        assess: bool = False,
+    ) -> Self:
+        absences = only_frames(cases, choose_frames(cases, TRAINING_FRAMES))
+        kept = self.remove([support.name for support in supports]).taught
+        given = self.features, self.statistics, self.settings
+        new = [fit_disease(replace(s, cases=s.cases + absences), *given) for s in supports]
+        return replace(self, taught=sorted([*kept, *new], key=lambda x: x.disease.name))
+
+    def remove(self, names: Collection[str]) -> Self:
+        return replace(self, taught=[x for x in self.taught if x.disease.name not in names])
+
+    def score(
+        self, batch: CaseBatch, found: Detections, allowed: Collection[str] | None = None
+    ) -> list[Lesions]:
+        names = self.network.diseases.names
+        listed = list_lesions(batch, found, names)
+        if not (asked := [x for x in self.taught if allowed is None or x.disease.name in allowed]):
+            return listed
+        seen = names if allowed is None else allowed
+        return [
+            settle(
+                own, [x for f in case.frames for x in self.claims(f, asked)], len(case.frames), seen
+            )
+            for case, own in zip(batch.cases, listed)
+        ]
+
+    def claims(self, frame: Frame, diseases: Sequence[TaughtDisease]) -> Iterator[Claim]:
+        by_side = {side: self.features(frame, side) for side in {x.side for x in diseases}}
+        by_side = {side: replace(x, cells=x.cells.float()) for side, x in by_side.items()}
+        threshold = self.network.threshold or 0.5
+        for disease in diseases:
+            for x in disease.candidates(frame, by_side[disease.side]):
+                if score := disease.score(x, threshold):
+                    lesion = Lesion(0, frame.name, x.box, disease.disease.name, score, False)
+                    yield Claim(disease, x, lesion)
+
+    def look_alikes(self, support: Support) -> set[str]:
+        others = [x for x in self.taught if x.disease.name != support.name]
+        seen = self.network.diseases.names
+        lesions = {
+            frame: [
+                replace(x.lesion, counted=x.disease.passes(x.candidate, 1, seen))
+                for x in self.claims(frame, others)
+            ]
+            for frame in support.boxed
+        }
+        return claimants(support.name, lesions)
+
+    def set_precision(self, amp: bool | None) -> None:
+        self.network.extractor.amp = self.features.encoder.amp = amp
+
+    def to_plain(self) -> dict[str, Any]:
+        stored = {
+            'settings': asdict(self.settings),
+            'encoder': self.features.encoder.to_plain(),
+            'statistics': {side: vars(x) for side, x in self.statistics.items()},
+            'taught': [x.to_plain() for x in self.taught],
+        }
+        return {'closed_form': stored}
+
+    @classmethod
+    def from_plain(cls, network: ReportGenerator, plain: Mapping[str, Any]) -> Self:
+        return cls(
+            network,
+            Settings(**plain['settings']),
+            FeatureCache(FrozenEncoder(**plain['encoder'])),
+            {side: Statistics(**x) for side, x in plain['statistics'].items()},
+            [TaughtDisease.from_plain(x) for x in plain['taught']],
+        )
