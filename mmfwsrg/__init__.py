@@ -4,4 +4,4 @@ Shapes throughout use these axes: B cases, N frames of a case, F frames of a bat
 L lesions, G true boxes, A anchors, C classes, M memory tokens, T text tokens, V words, D width.
 """
 
-__version__ = '0.2.0'
+__version__ = '0.3.0'

@@ -41,6 +41,13 @@ def test_the_readmes_python_example(demo, monkeypatch, capsys):
     assert names['result']['report'] in capsys.readouterr().out
 
 
+def test_the_example_of_editing_lesions(demo, monkeypatch, capsys):
+    monkeypatch.chdir(demo)
+    [example] = python_blocks('docs/reports.md')
+    exec(example, {})
+    assert 'focal leakage' in capsys.readouterr().out.lower()
+
+
 def test_the_extension_example(tiny_config, angiograms, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, 'path', list(sys.path))

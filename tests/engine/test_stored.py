@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from running import read, same_weights, verb
+from running import edited_copy, read, same_weights, verb
 
 from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.datasets.folder import load_classes, load_dataset
@@ -22,16 +22,40 @@ def test_a_stored_dataset_and_checkpoint_give_what_they_gave(folder):
     assert all(case.report for case in dataset.cases) and not dataset.notes
 
     inferencer = ReportInferencer(folder / 'model.pth', device='cpu', amp=False)
-    assert inferencer.diseases == list(load_classes(dataset).seen)
+    assert inferencer.diseases == [*load_classes(dataset).seen, *expected.get('taught', ())]
     for result in inferencer([case.frames[0].path.parent for case in dataset.cases]):
         report, score = expected['reports'][result['case']]
         assert result['report'] == report
         assert result['lesions'][0]['score'] == pytest.approx(score, abs=1e-3)
     assert inferencer.teach(DATA).keys() == set(expected['teachable'])
-    assert inferencer.checkpoint.recipe.adaptation[-2:] == [
-        {'type': 'FineTune', 'steps': 3},
-        {'type': 'Calibrate'},
-    ]
+    steps = [{'type': 'FineTune', 'steps': 3}, {'type': 'Calibrate'}]
+    assert inferencer.checkpoint.recipe.adaptation[-2:] == ([] if 'taught' in expected else steps)
+
+
+def test_a_disease_taught_in_format_2_stays_through_more_teaching(tmp_path, capsys):
+    folder, cases = FORMATS[0].with_name('taught_format_2'), sorted((DATA / 'images').iterdir())
+    expected, inferencer = (
+        read(folder / 'expected.json'),
+        ReportInferencer(folder / 'model.pth', amp=False),
+    )
+    assert inferencer.taught == expected['taught']
+    assert {x['case']: x['report'] for x in inferencer(cases)} == expected['reports']
+
+    def rename(coco):
+        [category] = [c for c in coco['categories'] if c['name'] == 'annular leakage']
+        category.update(name='stellate staining', aliases=[])
+        coco['categories'] = [
+            c for c in coco['categories'] if c is category or c['name'] != category['name']
+        ]
+
+    second = edited_copy(DATA, tmp_path / 'support', rename)
+    verb('teach', folder / 'model.pth', second, '--out', tmp_path / 'new.pth')
+    later = ReportInferencer(tmp_path / 'new.pth', amp=False)
+    assert later.taught == expected['taught'] | {'stellate staining': 2}
+    later.forget('stellate staining')
+    assert later(cases) == inferencer(cases)
+    verb('info', tmp_path / 'new.pth')
+    assert 'Taught from 2 frames, and not assessed' in capsys.readouterr().out
 
 
 def test_every_format_is_stored():

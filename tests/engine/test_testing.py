@@ -9,11 +9,12 @@ from running import ROOT, edited_copy, process, read, refusal, verb
 
 from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.datasets.folder import load_dataset
-from mmfwsrg.engine.checkpoint import load_checkpoint
-from mmfwsrg.engine.config import load_config
+from mmfwsrg.engine.checkpoint import digest, load_checkpoint
+from mmfwsrg.engine.config import Data, load_config
 from mmfwsrg.engine.demo import write_support
 from mmfwsrg.engine.prediction import Job, run_jobs
-from mmfwsrg.engine.testing import run_trial
+from mmfwsrg.engine.testing import check_fit, run_trial
+from mmfwsrg.errors import UserError
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.teaching.closed_form import FeatureCache
 from mmfwsrg.text.mentions import MentionMatcher
@@ -121,6 +122,27 @@ def test_a_checkpoint_without_an_encoder_is_tested_by_its_own_steps(
     assert 'no frozen encoder' in capsys.readouterr().out
     steps = [step['type'] for step in trial.checkpoint.recipe.adaptation]
     assert steps == ['Imprint', 'FitNewRows', 'Calibrate']
+
+
+def test_a_checkpoint_trained_without_the_denying_cases_can_be_tested(
+    trained, angiograms, tmp_path
+):
+    checkpoint, first = (
+        load_checkpoint(trained / 'model.pth'),
+        read(trained / 'protocol.json')['train'][0],
+    )
+
+    def deny(coco):
+        [case] = [case for case in coco['cases'] if case['id'] == first]
+        case['report'] += ' No annular leakage.'
+
+    data = Data(edited_copy(angiograms, tmp_path / 'data', deny))
+    protocol = data.protocol()
+    checkpoint.recipe.trained_on['train'] = digest(c for c in protocol.train if c.id != first)
+    check_fit(checkpoint, data, protocol)
+    checkpoint.recipe.trained_on['train'] = digest(protocol.train[2:])
+    with pytest.raises(UserError, match='training cases could be scored'):
+        check_fit(checkpoint, data, protocol)
 
 
 def test_pinned_support_and_val_classes(tiny_config, trained, tested, tmp_path, no_java):

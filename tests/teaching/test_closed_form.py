@@ -64,7 +64,11 @@ def test_a_blob_is_cut_at_half_its_peak_and_a_shoulder_is_none():
     heat[5:25, 10:40], heat[10:20, 15:35], heat[12, 17], heat[18, 33] = 0.3, 0.6, 1, 0.7
     heat[40:45, 80:90] = 0.4
     blobs = list(find_blobs(heat, 2 * heat, FRAME))
-    assert blobs == [((30, 20, 70, 40), 2), ((160, 80, 180, 90), pytest.approx(0.8))]
+    # Sides of 20, 10 and 5 points lose a blur of 3, and become 19.77, 9.54 and 4.
+    assert blobs == [
+        ((30.23, 20.46, 69.77, 39.54), 2),
+        ((160.46, 81, 179.54, 89), pytest.approx(0.8)),
+    ]
     assert not list(find_blobs(-heat, heat, FRAME))
 
 

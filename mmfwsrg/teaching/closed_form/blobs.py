@@ -16,6 +16,8 @@ MOST_PEAKS = 12
 WEAKEST_PEAK = 0.15
 """As a share of the frame's highest."""
 LEVEL = 0.5
+BLUR = 0.75
+"""In cells: the grid widens a lesion's blob as a blur of this width would."""
 GUIDE_RADIUS, GUIDE_SHARE, GUIDE_SMOOTHING = 0.08, 0.5, 0.3
 
 
@@ -61,5 +63,12 @@ def find_blobs(
         blob = mask[1:, 1:][area] > 0
         taken[area] |= blob
         if outline[area][blob].max() <= peak and (score := evidence[area][blob].max()) > 0:
-            x1, y1, x2, y2 = (scale * [left, top, left + wide, top + high]).round(2).tolist()
+            corners = without_blur(np.array([left, top]), np.array([wide, high]))
+            x1, y1, x2, y2 = (scale * corners).round(2).tolist()
             yield (x1, y1, x2, y2), float(score)
+
+
+def without_blur(start: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """The corners of the lesion behind a blob, on the fine grid."""
+    true = np.sqrt(np.maximum(sides**2 - (BLUR * FINE) ** 2, sides**2 / 4))
+    return np.concatenate([start + (sides - true) / 2, start + (sides + true) / 2])

@@ -11,7 +11,7 @@ from .statistics import Statistics
 CELL_SHARE, RIDGE = 0.1, 0.3
 PRIOR_ODDS = 2
 """Before its pixels are seen, a lesion is this many times likelier to be of a seen disease."""
-TOLD_APART = 2
+TOLD_APART = 1.5
 """The separation, in standard deviations, under which two diseases are called confused."""
 WIDEST = 12
 """Lesions are no Gaussians, so a larger separation promises no more than this one."""

@@ -27,14 +27,16 @@ def choose_thresholds(
     statistics: Statistics | None,
     false_alarms: float,
 ) -> list[float]:
-    """For each of `CASE_LENGTHS`, the highest of three estimates. The peaks are those of `frames`
-    left-out frames. A case's allowance of false alarms is divided among its frames."""
+    """One for each of `CASE_LENGTHS`: a case's allowance of false alarms is divided among its
+    frames. The peaks are those of `frames` left-out frames."""
     allowed = false_alarms / CASE_LENGTHS
-    lowest = max(1e-4, LOWEST_SHARE * float(np.median(true_peaks or [0])))
-    thresholds = extrapolate_tail(false_peaks, frames, allowed).clip(min=lowest)
+    thresholds = extrapolate_tail(false_peaks, frames, allowed)
     if statistics is not None:
-        thresholds = np.maximum(thresholds, training_tail(row, statistics, allowed))
-    return thresholds.tolist()
+        # The first rests on a few frames of ill patients and runs high; this one runs low.
+        trained = training_tail(row, statistics, allowed)
+        thresholds = np.maximum((thresholds + trained) / 2, trained)
+    lowest = max(1e-4, LOWEST_SHARE * float(np.median(true_peaks or [0])))
+    return thresholds.clip(min=lowest).tolist()
 
 
 def extrapolate_tail(peaks: Sequence[float], frames: int, allowed: np.ndarray) -> np.ndarray:
