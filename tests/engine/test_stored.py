@@ -27,6 +27,9 @@ def test_a_stored_dataset_and_checkpoint_give_what_they_gave(folder):
         report, score = expected['reports'][result['case']]
         assert result['report'] == report
         assert result['lesions'][0]['score'] == pytest.approx(score, abs=1e-3)
+        for name, scores in expected.get('taught', {}).items():
+            best = next(x['score'] for x in result['lesions'] if x['disease'] == name)
+            assert best == pytest.approx(scores[result['case']], abs=2e-3)
     assert inferencer.teach(DATA).keys() == set(expected['teachable'])
     steps = [{'type': 'FineTune', 'steps': 3}, {'type': 'Calibrate'}]
     assert inferencer.checkpoint.recipe.adaptation[-2:] == ([] if 'taught' in expected else steps)

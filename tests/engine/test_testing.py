@@ -124,9 +124,7 @@ def test_a_checkpoint_without_an_encoder_is_tested_by_its_own_steps(
     assert steps == ['Imprint', 'FitNewRows', 'Calibrate']
 
 
-def test_a_checkpoint_trained_without_the_denying_cases_can_be_tested(
-    trained, angiograms, tmp_path
-):
+def test_a_model_trained_without_the_denying_cases_is_accepted(trained, angiograms, tmp_path):
     checkpoint, first = (
         load_checkpoint(trained / 'model.pth'),
         read(trained / 'protocol.json')['train'][0],

@@ -11,6 +11,8 @@ from ffair_layout import write_ffair_raw
 from running import ENVIRONMENT, ROOT, edited_copy, read, refusal, same_weights, verb
 from tiny import make_cases, make_model, write_config
 
+from mmfwsrg.apis import ReportInferencer
+from mmfwsrg.datasets.synthetic import write_angiograms
 from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
 from mmfwsrg.engine.hooks import RunHook
 from mmfwsrg.engine.report_stage import Examples, ReportStage
@@ -188,3 +190,15 @@ def test_the_report_side_can_be_trained_alone(tiny_config, trained, tmp_path):
     old, new = (load_checkpoint(folder / 'model.pth').model for folder in (trained, tmp_path))
     assert torch.equal(old.extractor.rpn_head.conv.weight, new.extractor.rpn_head.conv.weight)
     assert new.report_head.width == 16
+
+
+def test_frames_too_large_for_their_lesions_train_and_report_in_tiles(tiny_config, tmp_path):
+    write_angiograms(data := tmp_path / 'data', cases=60, size=128, seed=0)
+    sizes = ['preprocess.size=64', 'preprocess.max_size=64', 'preprocess.lesion_size=30']
+    verb('train', tiny_config, '--data', data, '--work-dir', tmp_path, '--cfg-options', *sizes)
+    inferencer = ReportInferencer(tmp_path / 'model.pth')
+    assert inferencer.checkpoint.recipe.canvas == [128, 128]
+    lesions = [x for x in inferencer.detect(data / 'images/case_001') if x['frame'] == '1.jpg']
+    per_tile = inferencer.checkpoint.model.extractor.regions.max_lesions
+    assert per_tile < len(lesions) <= 4 * per_tile
+    assert all(0 <= corner <= 128 for x in lesions for corner in x['bbox'])

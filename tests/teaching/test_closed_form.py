@@ -80,7 +80,7 @@ def test_false_alarms_hold_for_a_case_of_200_frames_as_for_one_of_2(tail):
         return 1 + 0.1 * getattr(rng, tail)(size=(*shape, 8))
 
     for _ in range(100):
-        thresholds = choose_thresholds([], peaks(5).ravel(), 5, None, None, 0.1)
+        thresholds = choose_thresholds(0, peaks(5).ravel(), 5, None, None, 0.1)
         for frames, rate in rates.items():
             rate.append(np.mean(peaks(20, frames).max((1, 2)) >= threshold_for(thresholds, frames)))
     assert all(np.mean(rate) < 0.13 for rate in rates.values())
@@ -91,12 +91,12 @@ def disease(name, separation=6.0):
         ['scar'], torch.tensor([0.01]), torch.zeros(1, 1), torch.tensor([separation])
     )
     thresholds = (1 + 0.1 * np.log2(CASE_LENGTHS)).tolist()
-    return TaughtDisease(Disease(name), 16, 0.1, None, contrast, thresholds, None)
+    return TaughtDisease(Disease(name), 16, 0.1, None, contrast, 2, thresholds, None)
 
 
 def claim(taught, peak, box=HERE, frame='1', value=6.0):
     candidate = Candidate(box, peak, taught.contrast.seen_odds(torch.tensor([value])))
-    lesion = Lesion(0, frame, box, taught.disease.name, taught.score(candidate, 0.3), False)
+    lesion = Lesion(0, frame, box, taught.disease.name, taught.score(peak, 0.3), False)
     return Claim(taught, candidate, lesion)
 
 
@@ -119,7 +119,7 @@ def test_weak_lesions_count_only_in_a_case_that_has_a_strong_one():
     weak, strong = claim(cyst, 1.2, frame='1'), claim(cyst, 1.9, frame='2')
     assert winners([weak]) == [('cyst', '1')] and winners([weak], frames=200) == []
     assert winners([weak, strong], frames=200) == [('cyst', '2'), ('cyst', '1')]
-    assert cyst.score(claim(cyst, 1).candidate, 0.3) == 0.3
+    assert cyst.score(1, 0.3) == 0.3
 
 
 @given(st.data())

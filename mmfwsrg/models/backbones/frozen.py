@@ -90,13 +90,14 @@ class FrozenEncoder:
             network.load_state_dict(self.weights)
         except RuntimeError as error:
             raise UserError(f'The weights of the encoder do not fit it: {error}') from error
-        return network.float().eval().requires_grad_(False).to(self.device)
+        return network.float().eval().requires_grad_(False)
 
     def __call__(self, picture: Tensor) -> Tensor:
         """(H, W, D) in half precision, from (3, H * stride, W * stride) values up to 255."""
         mean, std = torch.tensor([self.mean, self.std], device=self.device)[..., None, None]
         pixels = (picture.to(self.device)[None] / 255 - mean) / std
         tile, margin = TILE_CELLS * self.stride, MARGIN_CELLS * self.stride
+        self.network.to(self.device)
         with autocast(self.device, self.amp):
             maps = tiled(self.forward_features, pixels, tile, margin)
         cells = [level[0].permute(1, 2, 0).float() for level in maps]

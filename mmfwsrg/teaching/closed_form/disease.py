@@ -39,6 +39,8 @@ class TaughtDisease:
     """The usual lesion's side, as a share of the frame's longer side."""
     rows: Tensor  # (2, D + 1): of the map that outlines a lesion, and of the one that scores it
     contrast: Contrast
+    usual_peak: float
+    """That of its lesions on the left-out frames."""
     thresholds: list[float]
     assessment: Assessment
 
@@ -59,9 +61,9 @@ class TaughtDisease:
         high = candidate.peak >= threshold_for(self.thresholds, frames)
         return high and self.is_distinct(candidate, frames, seen)
 
-    def score(self, candidate: Candidate, threshold: float) -> float:
+    def score(self, peak: float, threshold: float) -> float:
         """From 0 to 1. It is `threshold` for the lowest peak that counts in a single frame."""
-        odds = threshold * (candidate.peak / self.thresholds[0]) ** SHARPNESS
+        odds = threshold * (peak / self.thresholds[0]) ** SHARPNESS
         return round(odds / (odds + 1 - threshold), 6)
 
     def to_plain(self) -> dict[str, Any]:

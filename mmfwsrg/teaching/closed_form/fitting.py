@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import median
 
 import torch
 from scipy.optimize import nnls
@@ -57,7 +58,7 @@ class Fitting:
         rows, contrasts = self.borrow(self.solve()), self.contrasts()
         blank = Assessment.of(self.support, {}, ())
         *partial, whole = (
-            TaughtDisease(self.support.disease, self.side, self.size, own, contrast, [], blank)
+            TaughtDisease(self.support.disease, self.side, self.size, own, contrast, 0, [], blank)
             for own, contrast in zip(rows, contrasts)
         )
         left_out = {
@@ -65,7 +66,7 @@ class Fitting:
             for disease, frames in zip(partial, self.folds)
             for frame in frames
         }
-        whole = replace(whole, thresholds=self.thresholds(whole, left_out))
+        whole = self.calibrate(whole, left_out)
         return replace(whole, assessment=self.assess(whole, left_out)) if self.trust == 1 else whole
 
     def examples(self, frame: Frame) -> tuple[Tensor, Tensor]:
@@ -131,9 +132,9 @@ class Fitting:
                 means.append(torch.stack([pool(cells, frame, box) for box in boxes]).mean(0))
         return torch.stack(means)
 
-    def thresholds(
+    def calibrate(
         self, disease: TaughtDisease, left_out: Mapping[Frame, Sequence[Candidate]]
-    ) -> list[float]:
+    ) -> TaughtDisease:
         true_peaks, false_peaks = [], []
         for frame, candidates in left_out.items():
             boxes = true_boxes(frame, self.name)
@@ -146,7 +147,9 @@ class Fitting:
                 and disease.is_distinct(x, 1, disease.contrast.diseases)
             ]
         given = len(left_out), disease.rows[1], self.statistics, self.settings.false_alarms
-        return choose_thresholds(true_peaks, false_peaks, *given)
+        usual = median(true_peaks or [0.0])
+        thresholds = choose_thresholds(usual, false_peaks, *given)
+        return replace(disease, usual_peak=usual, thresholds=thresholds)
 
     def assess(
         self, disease: TaughtDisease, left_out: Mapping[Frame, Sequence[Candidate]]

@@ -25,6 +25,8 @@ from .statistics import Statistics, choose_frames, measure
 
 TRAINING_FRAMES = 40
 """How many of them join the support as examples of absence, where they are given."""
+RIVAL_SHARE = 0.8
+"""Of a disease's usual peak. Another that scores as high on its lesions will win some of them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +50,23 @@ class ClosedFormTeacher(Teacher):
 
     @cached_property
     def model(self) -> ReportGenerator:
-        """A taught name gets no vector, so it needs no text encoder and cannot steer the text."""
+        """A name that training did not list gets no vector, so teaching needs no text encoder."""
         diseases = self.network.diseases
         shots = {x.disease.name: x.assessment.frames for x in self.taught}
         if not shots:
             return self.network
-        blank = dict.fromkeys(shots, diseases.mean)
-        extended = diseases.extended([x.disease for x in self.taught], blank, shots)
+        vectors = dict.fromkeys(shots, diseases.mean) | diseases.by_name()
+        extended = diseases.extended([x.disease for x in self.taught], vectors, shots)
         return with_parts(self.network, diseases=extended)
 
     @property
     def assessments(self) -> Mapping[str, Assessment]:  # type: ignore[override]
         return {x.disease.name: x.assessment for x in self.taught}
+
+    @property
+    def threshold(self) -> float:
+        assert self.network.threshold is not None
+        return self.network.threshold
 
     def add(
         self,
@@ -95,19 +102,19 @@ class ClosedFormTeacher(Teacher):
     def claims(self, frame: Frame, diseases: Sequence[TaughtDisease]) -> Iterator[Claim]:
         by_side = {side: self.features(frame, side) for side in {x.side for x in diseases}}
         by_side = {side: replace(x, cells=x.cells.float()) for side, x in by_side.items()}
-        threshold = self.network.threshold or 0.5
         for disease in diseases:
             for x in disease.candidates(frame, by_side[disease.side]):
-                if score := disease.score(x, threshold):
+                if score := disease.score(x.peak, self.threshold):
                     lesion = Lesion(0, frame.name, x.box, disease.disease.name, score, False)
                     yield Claim(disease, x, lesion)
 
     def look_alikes(self, support: Support) -> set[str]:
-        others = [x for x in self.taught if x.disease.name != support.name]
-        seen = self.network.diseases.names
+        [own] = [x for x in self.taught if x.disease.name == support.name]
+        others = [x for x in self.taught if x is not own]
+        rivalling = max(self.threshold, own.score(RIVAL_SHARE * own.usual_peak, self.threshold))
         lesions = {
             frame: [
-                replace(x.lesion, counted=x.disease.passes(x.candidate, 1, seen))
+                replace(x.lesion, counted=x.lesion.score >= rivalling)
                 for x in self.claims(frame, others)
             ]
             for frame in support.boxed

@@ -20,7 +20,7 @@ RELATIVE_SPREAD = 0.3
 
 
 def choose_thresholds(
-    true_peaks: Sequence[float],
+    usual_peak: float,
     false_peaks: Sequence[float],
     frames: int,
     row: Tensor,
@@ -35,7 +35,7 @@ def choose_thresholds(
         # The first rests on a few frames of ill patients and runs high; this one runs low.
         trained = training_tail(row, statistics, allowed)
         thresholds = np.maximum((thresholds + trained) / 2, trained)
-    lowest = max(1e-4, LOWEST_SHARE * float(np.median(true_peaks or [0])))
+    lowest = max(1e-4, LOWEST_SHARE * usual_peak)
     return thresholds.clip(min=lowest).tolist()
 
 
