@@ -46,6 +46,7 @@ def run_demo(config: Config, out: Path, cases: int) -> None:
 
 
 def make_room(out: Path) -> None:
+    out.mkdir(parents=True, exist_ok=True)  # Until then, `new/../old` would look empty.
     present = [path.name for path in out.glob('*') if path.name not in (MARK, 'earlier')]
     if present and not (out / MARK).exists():
         raise UserError(f'{out} holds other files. Give --out a new or empty folder.')

@@ -30,7 +30,7 @@ def case(id_, disease, report=None, patient=None):
 
 def said(case, disease, bbox=HERE, score=0.9, text=None):
     sentence = Sentence(text or f'There is a {disease} in view {case.id}.', (0,))
-    lesion = Lesion(0, case.id, bbox, disease, score)
+    lesion = Lesion(0, case.id, bbox, disease, score, counted=score >= 0.5)
     return CaseReport(case.id, (sentence,), (lesion,), threshold=0.5, linked=True)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 
@@ -32,3 +34,14 @@ def report():
         Sentence('A scar stains.', (11,)),
     )
     return CaseReport('case 7', sentences, lesions, threshold=0.455, linked=True)
+
+
+@pytest.fixture
+def report_at(report):
+    """The report as it would be under a higher threshold."""
+
+    def at(threshold):
+        lesions = tuple(replace(x, counted=x.score >= threshold) for x in report.lesions)
+        return replace(report, lesions=lesions, threshold=threshold)
+
+    return at

@@ -137,8 +137,8 @@ def test_the_truth_stands_beside_the_prediction(show):
     assert 'not annotated' in page.inner_text('#caption')
 
 
-def test_a_model_without_links_or_without_a_detector_says_so(show, case, report):
-    unlinked = replace(report, sentences=(Sentence('Leakage.'),), linked=False, threshold=0.95)
+def test_a_model_without_links_or_without_a_detector_says_so(show, case, report_at):
+    unlinked = replace(report_at(0.95), sentences=(Sentence('Leakage.'),), linked=False)
     text = show(report=unlinked).inner_text('body')
     assert 'not linked' in text and unlinked.note in text
     page = show(Case('one', case.frames[:1]), CaseReport('one', unlinked.sentences))
@@ -152,7 +152,7 @@ def test_a_lesion_that_did_not_count_waits_for_the_slider_whatever_its_score(sho
     page = show(case, CaseReport(case.id, (Sentence('A scar.', (0,)),), (won, lost), 0.5, True))
     assert page.locator('#view button').count() == 1
     page.fill('#slider', '0.4')
-    assert page.locator('#view button.weak').all_inner_texts() == ['leakage 0.80']
+    assert page.locator('#view button.weak').get_attribute('aria-label') == 'leakage 0.80'
 
 
 def test_a_long_case_with_crowded_frames(show, case):

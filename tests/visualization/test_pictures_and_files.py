@@ -50,10 +50,10 @@ def test_a_disease_keeps_its_colour_unless_another_has_it(name, taken):
         assert given_colour == own
 
 
-def test_the_best_frame_shows_most_diseases_or_is_the_middle_one(case, report):
+def test_the_best_frame_shows_most_diseases_or_is_the_middle_one(case, report, report_at):
     assert best_frame(case, report).name == '1.jpg'
-    assert best_frame(case, replace(report, threshold=0.7)).name == '3.jpg'
-    assert best_frame(case, replace(report, threshold=0.99)).name == '2.jpg'
+    assert best_frame(case, report_at(0.7)).name == '3.jpg'
+    assert best_frame(case, report_at(0.99)).name == '2.jpg'
 
 
 def test_a_long_case_reduces_all_frames_but_its_evidence(tmp_path, case, report, monkeypatch):

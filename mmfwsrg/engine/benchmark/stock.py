@@ -11,8 +11,8 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from mmfwsrg.errors import UserError
+from mmfwsrg.models.backbones.resnet import FROZEN_NORM
 from mmfwsrg.models.detector import LesionDetector
-from mmfwsrg.models.detector.resnet import FROZEN_NORM
 from mmfwsrg.models.detector.roi_heads import Res5RoIHead
 from mmfwsrg.structures.tensors import Truth
 
