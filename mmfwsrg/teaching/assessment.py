@@ -65,13 +65,13 @@ class Assessment:
                 f'box that fits; false alarms on {self.false_alarms} of '
                 f'{count(self.frames + self.absences, "frame")}.'
             )
-        for name in self.confused_with:
-            yield f'Warning: it is confused with {name}.'
+        if self.confused_with:
+            yield f'Warning: it is confused with {", ".join(self.confused_with)}.'
         yield from (f'What would help: {advice}' for advice in self.advice())
 
     def advice(self) -> Iterator[str]:
         if self.confused_with:
-            yield 'more examples, with boxes of the diseases that it is confused with beside them.'
+            yield 'more examples. If the warning stays, train on the disease instead of teaching it.'
         elif self.found is None or self.found < 0.7 * self.lesions:
             yield 'boxed frames of more patients, with a box on every lesion in them.'
         elif self.well_boxed < 0.5 * self.found:
