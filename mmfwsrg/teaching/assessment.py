@@ -71,7 +71,7 @@ class Assessment:
 
     def advice(self) -> Iterator[str]:
         if self.confused_with:
-            yield 'more examples. If the warning stays, train on the disease instead of teaching it.'
+            yield 'more examples. If the warning stays, train on the disease instead.'
         elif self.found is None or self.found < 0.7 * self.lesions:
             yield 'boxed frames of more patients, with a box on every lesion in them.'
         elif self.well_boxed < 0.5 * self.found:
