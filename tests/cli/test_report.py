@@ -60,16 +60,26 @@ def test_frames_as_people_save_them_give_the_same_lesions(taught, case, tmp_path
     assert saved['lesions'][0]['bbox'] == pytest.approx(clean['lesions'][0]['bbox'], abs=0.02)
 
 
-def test_boxes_are_in_each_frames_own_pixels(taught, case, tmp_path):
+@pytest.mark.parametrize('keep_shape', [True, False])
+def test_boxes_are_in_each_frames_own_pixels(keep_shape, trained, case, tmp_path):
     image = Image.open(sorted(case.iterdir())[-1])
+    # Each wide frame reaches the canvas as the square one does: cut short, or to be stretched.
+    scale = (4, 4) if keep_shape else (4, 2)
+    wide = image.resize((64 * scale[0], 64 * scale[1]), Image.Resampling.BICUBIC)
+    if keep_shape:
+        image.paste(0, (0, 56, 64, 64))
+        wide = wide.crop((0, 0, 256, 224))
     image.save(tmp_path / 'same.png')
-    image.resize((256, 128), Image.Resampling.BICUBIC).save(tmp_path / 'wide.png')
-    [report] = ReportInferencer(taught)(tmp_path)
+    wide.save(tmp_path / 'wide.png')
+    inferencer = ReportInferencer(trained / 'model.pth', amp=False)
+    inferencer.frames.keep_shape = keep_shape
+    [report] = inferencer(tmp_path)
     same, wide = (
         [lesion['bbox'] for lesion in report['lesions'] if lesion['frame'] == name]
         for name in ('same.png', 'wide.png')
     )
-    assert np.abs(np.divide(wide, [4, 2, 4, 2]) - same[0]).max(1).min() < 2
+    best = np.minimum(same[0], [64, 56] * 2) if keep_shape else same[0]
+    assert np.abs(np.divide(wide, scale * 2) - best).max(1).min() < 2
 
 
 def test_a_case_without_lesions_still_gets_a_report(trained, case):
