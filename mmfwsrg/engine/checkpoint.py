@@ -67,11 +67,16 @@ class Checkpoint:
 
     @classmethod
     def of(
-        cls, recipe: Recipe, model: ReportGenerator, cache: FrameCache | None = None
+        cls,
+        recipe: Recipe,
+        model: ReportGenerator,
+        cache: FrameCache | None = None,
+        assessments: Mapping[str, Assessment] | None = None,
     ) -> 'Checkpoint':
         """One that teaches by the steps of the recipe's `adaptation`."""
         steps, cache = recipe.adaptation, cache or recipe.frame_cache()
-        return cls(recipe, ImprintingTeacher(model, steps, recipe.text_encoder, cache))
+        teacher = ImprintingTeacher(model, steps, recipe.text_encoder, cache, assessments or {})
+        return cls(recipe, teacher)
 
     @property
     def model(self) -> ReportGenerator:
@@ -187,8 +192,7 @@ def restore(content: Mapping[str, Any], path: Path, device: str = 'cpu') -> Chec
         if 'closed_form' in content:
             return Checkpoint(recipe, ClosedFormTeacher.from_plain(model, content['closed_form']))
         assessments = {name: Assessment(**x) for name, x in content['assessments'].items()}
-        teacher = (model, recipe.adaptation, recipe.text_encoder, recipe.frame_cache(), assessments)
-        return Checkpoint(recipe, ImprintingTeacher(*teacher))
+        return Checkpoint.of(recipe, model, assessments=assessments)
 
 
 def load_checkpoint(path: str | Path, device: str | None = None) -> Checkpoint:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from statistics import median
 
 import torch
@@ -78,12 +80,10 @@ class Fitting:
 
     def solve(self) -> Tensor:
         """(splits, D + 1). Half the weight goes to the support, and half to the training cells."""
-        by_fold = []
-        for frames in self.folds:
-            total: list[Moments] = []
-            for frame in frames:
-                total = [Moments.blend([*total, Moments.of(*self.examples(frame))])]
-            by_fold += total
+        by_fold = [
+            reduce(add, (Moments.of(*self.examples(frame)) for frame in frames))
+            for frames in self.folds
+        ]
         rows = []
         for split in self.splits:
             moments = Moments.blend([by_fold[fold] for fold in split])

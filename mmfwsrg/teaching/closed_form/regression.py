@@ -36,6 +36,9 @@ class Moments:
 
         return cls(sum(part.cells for part in parts), *map(mean, ('x', 'xx', 'xy', 'y')))
 
+    def __add__(self, other: 'Moments') -> 'Moments':
+        return Moments.blend([self, other])
+
     @property
     def covariance(self) -> Tensor:
         return torch.addr(self.xx, self.x, self.x, alpha=-1)
