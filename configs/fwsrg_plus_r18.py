@@ -14,9 +14,10 @@ model = dict(
         ),
         bbox_head=dict(semantic=False),
     ),
-    case_encoder=dict(type='LesionTokenEncoder'),
-    report_head=dict(type='PointingReportHead'),
+    case_encoder=None,
+    report_head=None,
 )
+writer = dict(type='PhraseWriter', precision=0.8)
 
 augment = [
     dict(type='Reframe', zoom=1.6, crop=256),

@@ -13,7 +13,6 @@ model = dict(
         roi_head=dict(width=1024),
         regions=dict(samples=128),
     ),
-    report_head=dict(width=256, layers=3, heads=8, hidden=512),
 )
 
 augment = [dict(_base_.augment[0], crop=448), *_base_.augment[1:]]
@@ -21,4 +20,3 @@ augment = [dict(_base_.augment[0], crop=448), *_base_.augment[1:]]
 train_cfg = dict(max_epochs=30)
 train_dataloader = dict(batch_size=16)
 optim_wrapper = dict(optimizer=dict(lr=5e-4))
-report_cfg = dict(steps_per_epoch=60, lr=1e-3)

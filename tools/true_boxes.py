@@ -4,14 +4,14 @@ What they gain over `test` is what the detector costs. It is a diagnosis, never 
 """
 
 import argparse
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.loader import map_batches
 from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.config import Data
+from mmfwsrg.engine.reporting import Reporter
 from mmfwsrg.evaluation.scorer import Predicted, score_setting
 from mmfwsrg.structures import Case, CaseReport, Lesion
 from mmfwsrg.structures.reports import ranked
@@ -21,7 +21,7 @@ from mmfwsrg.teaching.support import drawn_supports
 
 
 def write(
-    teacher: Teacher, cases: Sequence[Case], cache: FrameCache, search: Mapping[str, Any]
+    teacher: Teacher, cases: Sequence[Case], cache: FrameCache, reporter: Reporter
 ) -> list[CaseReport]:
     def true_lesions(case: Case) -> tuple[Lesion, ...]:
         return ranked(
@@ -33,7 +33,7 @@ def write(
 
     def reports(batch: CaseBatch) -> list[CaseReport]:
         lesions = [true_lesions(case) for case in batch.cases]
-        return teacher.model.write(batch, lesions, teacher.network.detect(batch), **search)
+        return reporter.write(teacher.model, batch, lesions)
 
     return [report for part in map_batches(reports, cases, cache) for report in part]
 
@@ -49,10 +49,10 @@ def main() -> None:
     cache, diseases, scores = checkpoint.recipe.frame_cache(), data.dataset.diseases, []
     for draw in data.protocol(draws=args.draws).draws:
         taught = checkpoint.teacher.add(drawn_supports(data.dataset, draw), seed=draw.seed)
-        predicted = Predicted(draw.mix, write(taught, draw.mix, cache, checkpoint.recipe.search))
+        predicted = Predicted(draw.mix, write(taught, draw.mix, cache, checkpoint.reporter()))
         labels = taught.model.diseases.names
         scores.append(score_setting(predicted, diseases, labels, data.split.novel))
-    for key in ('CIDEr', 'disease_F1', 'novel_disease_F1'):
+    for key in ('claim_precision', 'claim_recall', 'CIDEr', 'disease_F1', 'novel_disease_F1'):
         print(f'mix/{key} {fmean(draw[key] for draw in scores):.3f}')
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from mmfwsrg.datasets.images import find_case
 from mmfwsrg.datasets.loader import in_batches, make_batch, prefetch
-from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
+from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.initial import untrained_checkpoint
 from mmfwsrg.engine.prediction import predict
 from mmfwsrg.engine.teaching import forget, teach
@@ -35,7 +35,8 @@ def as_paths(locations: Location | Iterable[Location]) -> Iterator[Path]:
 class ReportInferencer:
     """`device` is the GPU if there is one. With `amp=False` all runs in float32.
 
-    Without a checkpoint it knows no disease yet, and is taught on the frozen `encoder`.
+    Without a checkpoint it knows no disease yet, and is taught on the frozen `encoder`. With
+    `force` it also reports on frames that are unlike the training frames.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class ReportInferencer:
         device: str | None = None,
         amp: bool | None = None,
         encoder: str | None = None,
+        force: bool = False,
     ) -> None:
         if checkpoint is None:
             settings = Settings(encoder) if encoder else Settings()
@@ -53,6 +55,7 @@ class ReportInferencer:
         else:
             self.checkpoint = load_checkpoint(Path(checkpoint), device)
         self.checkpoint.teacher.set_precision(amp)
+        self.force = force
         self.frames = self.checkpoint.recipe.frame_cache(keep=False)
         self.assessments: dict[str, Assessment] = {}
         """How each disease of the last `teach` did on left-out examples."""
@@ -80,8 +83,9 @@ class ReportInferencer:
         """One case's report on these lesions and no others, whoever found or edited them."""
         teacher, batch = self.checkpoint.teacher, self.open(case)
         given = read_lesions(lesions, batch.cases[0], self.diseases)
-        found, search = teacher.network.detect(batch), self.checkpoint.recipe.search
-        return teacher.model.write(batch, [given], found, **search)[0].to_json()
+        return (
+            self.checkpoint.reporter(self.force).write(teacher.model, batch, [given])[0].to_json()
+        )
 
     def open(self, case: Location) -> CaseBatch:
         return make_batch([find_case(Path(case))], self.frames, stream=True)
@@ -94,11 +98,11 @@ class ReportInferencer:
         self, paths: Iterable[Path], on_error: OnError | None = None
     ) -> Iterator[tuple[Case, CaseReport]]:
         """A case that cannot be read raises, or goes to `on_error` while the others go on."""
-        teacher, search = self.checkpoint.teacher, self.checkpoint.recipe.search
+        teacher, reporter = self.checkpoint.teacher, self.checkpoint.reporter(self.force)
         for batch in prefetch(self.batches(paths, on_error)):
             # Only a streamed case, which is alone in its batch, still has frames to read.
             with excused(batch.cases[0].id, on_error):
-                yield from zip(batch.cases, predict(teacher, batch, search))
+                yield from zip(batch.cases, predict(teacher, batch, reporter))
 
     def batches(self, paths: Iterable[Path], on_error: OnError | None) -> Iterator[CaseBatch]:
         def found() -> Iterator[Case]:
@@ -130,7 +134,9 @@ class ReportInferencer:
             recipe = replace(recipe, text_encoder=text_encoder)
             teacher = replace(teacher, text_encoder=text_encoder)
         given = list(as_paths(support)), Path(data) if data else None
-        self.checkpoint, self.assessments = teach(Checkpoint(recipe, teacher), *given)
+        self.checkpoint, self.assessments = teach(
+            replace(self.checkpoint, recipe=recipe, teacher=teacher), *given
+        )
         return {name: (x.found or 0, x.lesions) for name, x in self.assessments.items()}
 
     def forget(self, names: str | Iterable[str]) -> None:

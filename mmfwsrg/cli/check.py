@@ -55,7 +55,8 @@ def _describe(dataset: Dataset, args: argparse.Namespace) -> None:
     protocol = make_protocol(dataset, classes, args.shots, args.seed)
     print(summary.class_table(dataset, classes, protocol), end='\n\n')
     print(summary.setting_table(protocol), end='\n\n')
-    for note in (*summary.left_out(protocol), *protocol.notes, *summary.alias_advice(dataset)):
+    notes = *protocol.notes, *summary.decoder_notes(protocol.train, dataset.diseases)
+    for note in (*summary.left_out(protocol), *notes, *summary.alias_advice(dataset)):
         print(note)
     if not classes.novel:
         print('No class is novel, so there is nothing to teach. Name some in classes.json.')

@@ -46,6 +46,11 @@ def _add_coco_arguments(coco: argparse.ArgumentParser) -> None:
         help='frames without boxes may show lesions (default: they are normal)',
     )
     coco.add_argument(
+        '--time-series',
+        action='store_true',
+        help="a case's frames follow each other in time (default: they are views)",
+    )
+    coco.add_argument(
         '--drawn-on',
         choices=('upright', 'stored'),
         help='whether the tool turned images by their EXIF tag, or showed them as stored',
@@ -62,7 +67,8 @@ def run(args: argparse.Namespace) -> None:
     if args.kind == 'ffair':
         dataset = convert_ffair(args.raw, args.out, names=args.names, **groups)
     else:
-        options = {key: getattr(args, key) for key in ('reports', 'drawn_on', 'partly_boxed')}
+        keys = ('reports', 'drawn_on', 'partly_boxed', 'time_series')
+        options = {key: getattr(args, key) for key in keys}
         dataset = convert_coco(args.boxes, args.images, args.out, **options, **groups)
     print(totals(dataset), *dataset.notes, sep='\n')
     if dataset.notes:

@@ -31,6 +31,12 @@ def add_config(parser: argparse.ArgumentParser, default: str | None = None) -> N
     )
 
 
+def add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--force', action='store_true', help='report on frames unlike the training frames too'
+    )
+
+
 def add_import(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--import',

@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--show-dir', type=Path, help='write a page for each case of the first draw'
     )
+    options.add_force(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     pinned = args.support and read_support(args.support)
     join(args.launcher)
     checkpoint = load_checkpoint(args.checkpoint)
-    trial = run_trial(config, checkpoint, args.draws, args.classes, pinned, args.quick)
+    trial = run_trial(config, checkpoint, args.draws, args.classes, pinned, args.quick, args.force)
     if is_first_process():
         print(results.summary(results.save_trial(trial, config, work_dir)))
         print(f'Wrote {work_dir / "metrics.json"}.')

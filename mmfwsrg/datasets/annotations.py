@@ -49,6 +49,7 @@ class Annotations:
     cases: dict[str, Case]
     """Without their frames."""
     info: str
+    time_series: bool
 
 
 def read_annotations(path: Path) -> Annotations:
@@ -64,9 +65,10 @@ def read_annotations(path: Path) -> Annotations:
     cases = _by_id(path, coco, 'cases', _case)
     for entry, box in _parse(path, coco, 'annotations', lambda x: _box(x, entries, diseases)):
         entry.boxes.append(box)
-    return Annotations(
-        merge_diseases(diseases.values()), list(entries.values()), cases, str(coco.get('info'))
-    )
+    if (frames := str(coco.get('frames') or 'views').strip().lower()) not in ('time', 'views'):
+        raise UserError(f'{path}: frames must be "time" or "views", not {frames!r:.60}.')
+    merged, info = merge_diseases(diseases.values()), str(coco.get('info'))
+    return Annotations(merged, list(entries.values()), cases, info, frames == 'time')
 
 
 def merge_diseases(diseases: Iterable[Disease]) -> tuple[Disease, ...]:

@@ -1,4 +1,4 @@
-"""DICOM files. Only the pixels, their size and their order ever leave this module."""
+"""DICOM files. Only the pixels, their size, spacing and order ever leave this module."""
 
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,14 @@ from .headers import Header, check_size
 from .limits import check_frames
 from .pixels import to_8_bits, window
 
+CENTIMETRES = 3
+
 
 def read_header(path: Path) -> Header:
     tags = pydicom.dcmread(path, stop_before_pixels=True)
     check_frames(pages := _page_count(tags), path)
     sizes = {page: (tags.Columns, tags.Rows) for page in range(pages)}
-    return Header(sizes, acquisition=_acquisition(tags) if pages else (0, 0, 0, 0))
+    return Header(sizes, 1, _acquisition(tags) if pages else (0, 0, 0, 0), _spacing(tags))
 
 
 def read_page(frame: Frame, at_least: int | None) -> Image.Image:
@@ -53,6 +55,26 @@ def _acquisition(tags: pydicom.Dataset) -> tuple[Any, ...]:
 
     acquired = str(tags.get('AcquisitionDateTime') or '') or moment('Acquisition')
     return acquired, moment('Content'), number('SeriesNumber'), number('InstanceNumber')
+
+
+def _spacing(tags: pydicom.Dataset) -> tuple[float, float] | None:
+    """None if the file gives none, or several that differ."""
+    groups = [
+        *tags.get('SharedFunctionalGroupsSequence', ()),
+        *tags.get('PerFrameFunctionalGroupsSequence', ()),
+    ]
+    holders = [tags, *(x for group in groups for x in group.get('PixelMeasuresSequence', ()))]
+    pairs = [x.get('PixelSpacing') or x.get('ImagerPixelSpacing') for x in holders]
+    # The standard gives the distance between rows first, and an ultrasound region's in cm.
+    stated = {(x[1], x[0]) for x in pairs if isinstance(x, MultiValue) and len(x) == 2} or {
+        (10 * abs(x.get('PhysicalDeltaX') or 0), 10 * abs(x.get('PhysicalDeltaY') or 0))
+        for x in tags.get('SequenceOfUltrasoundRegions', ())
+        if x.get('PhysicalUnitsXDirection') == x.get('PhysicalUnitsYDirection') == CENTIMETRES
+    }
+    if len(stated) != 1 or not all(isinstance(x, float) and 0 < x < np.inf for x in min(stated)):
+        return None
+    across, down = stated.pop()
+    return float(across), float(down)
 
 
 def _pixels(path: Path, tags: pydicom.Dataset, page: int) -> np.ndarray:

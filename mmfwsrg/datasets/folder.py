@@ -12,7 +12,7 @@ from mmfwsrg.files import read_json
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
 
 from .annotations import Entry, as_text, read_annotations, tidy_boxes
-from .images import natural_key, page_name, read_header
+from .images import natural_key, page_name, read_header, read_spacing
 from .ledger import Ledger
 from .limits import check_frames
 
@@ -20,7 +20,7 @@ GROUPS = ('seen', 'val', 'novel')
 
 
 def load_dataset(root: Path) -> Dataset:
-    """Validates the folder. It opens only those images whose size the annotations omit."""
+    """Validates the folder. Of pictures, it opens only those whose size the annotations omit."""
     root = Path(root)
     path = root / 'annotations.json'
     if not path.is_file():
@@ -40,7 +40,9 @@ def load_dataset(root: Path) -> Dataset:
         cases.append(replace(annotations.cases.get(id_, Case(id_, ())), frames=frames))
     if not cases:
         raise UserError(f'{path} lists no image. Export the annotations again.')
-    return Dataset(root, annotations.diseases, tuple(cases), ledger.notes())
+    return Dataset(
+        root, annotations.diseases, tuple(cases), ledger.notes(), annotations.time_series
+    )
 
 
 def load_classes(
@@ -156,4 +158,4 @@ def _frame(entry: Entry, path: Path, ledger: Ledger) -> Frame:
     if size is None:
         raise UserError(f'{path} has no page {page}. Correct its entry in annotations.json.')
     boxes = tidy_boxes(entry.boxes, size, name, ledger)
-    return Frame(name, path, *size, page, entry.vouches(boxes), boxes)
+    return Frame(name, path, *size, page, entry.vouches(boxes), boxes, read_spacing(path, size))

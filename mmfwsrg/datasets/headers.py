@@ -18,6 +18,8 @@ class Header:
     orientation: int = 1
     """The EXIF code: from 5 on, the stored width is the upright height."""
     acquisition: tuple[Any, ...] = ()
+    spacing: tuple[float, float] | None = None
+    """A pixel's width and height in mm."""
 
 
 def same_shape(a: Size, b: Size) -> bool:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -46,6 +46,15 @@ def read_header(path: Path) -> Header:
     return header
 
 
+def read_spacing(path: Path, size: tuple[int, int]) -> tuple[float, float] | None:
+    """For a frame of this size. Only DICOM has one: a picture's dots per inch are for printing."""
+    with suppress(UserError):  # Reading its pixels names the fault.
+        if _is_dicom(path) and (header := read_header(path)).spacing and header.sizes:
+            scale = header.sizes[0][0] / size[0]
+            return header.spacing[0] * scale, header.spacing[1] * scale
+    return None
+
+
 def frame_order(names: Sequence[str], headers: Sequence[Header]) -> list[int]:
     """Indices in acquisition order, as far as every file states it, and then in natural order."""
     stated = [column for column in zip(*(h.acquisition for h in headers)) if None not in column]
@@ -66,7 +75,7 @@ def find_case(path: Path) -> Case:
     for i in frame_order([file.name for file in files], headers):
         for page, size in headers[i].sizes.items():
             name = page_name(files[i].name, page if len(headers[i].sizes) > 1 else None)
-            frames.append(Frame(name, files[i], *size, page, annotated=False))
+            frames.append(Frame(name, files[i], *size, page, False, spacing=headers[i].spacing))
     if not frames:
         raise UserError(
             f'{path} holds no image ({", ".join(FORMATS)} or DICOM). '

@@ -5,6 +5,8 @@ from mmfwsrg.errors import UserError
 MAX_FRAMES = 2_000
 MAX_PIXELS = 100_000_000
 MAX_REPORT = 20_000
+MAX_TOKENS = 400
+"""Of a report, for a model that decodes. The plus model reads all of it."""
 
 
 class LimitError(UserError):

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from mmfwsrg.errors import UserError
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
-from mmfwsrg.text.mentions import MentionMatcher
 
+from .reports import ReportFilter
 from .roles import Roles
 from .support import Support, draw_support, hide_other_boxes, pin_support
 
@@ -42,8 +42,8 @@ class Protocol:
     target: Target
     shots: int
     seed: int
-    shortened: tuple[str, ...] = ()
-    """The training cases whose report lost a sentence that denied a val or novel disease."""
+    train_of_format_2: tuple[Case, ...] = ()
+    """Checkpoints of formats 1 and 2 trained on any language, but on no held-out name at all."""
 
     def to_json(self) -> dict[str, Any]:
         draws = [
@@ -102,15 +102,23 @@ def make_protocol(
         train, val, roles.seen, left_out, tuple(drawn), tuple(notes), level, target, shots, seed
     )
     protocol = protocol if level == 'patient' else _regroup(protocol, dataset.cases)
-    return _drop_denials(protocol, MentionMatcher(dataset.diseases), classes.val + classes.novel)
+    return _with_clean_reports(protocol, dataset, classes.val + classes.novel, roles.foreign)
 
 
-def _drop_denials(protocol: Protocol, matcher: MentionMatcher, held_out: Sequence[str]) -> Protocol:
-    """Keeps held-out names out of the vocabulary, and the cases that deny them in training."""
-    train = tuple(replace(c, report=matcher.without(c.report, held_out)) for c in protocol.train)
-    ids = tuple(new.id for new, old in zip(train, protocol.train) if new.report != old.report)
-    note = f'Training reports that lost a sentence denying a val or novel disease: {len(ids):,}.'
-    return replace(protocol, train=train, shortened=ids, notes=protocol.notes + (note,) * bool(ids))
+def _with_clean_reports(
+    protocol: Protocol, dataset: Dataset, held_out: Sequence[str], foreign: Sequence[Case]
+) -> Protocol:
+    reports = ReportFilter(dataset.diseases, held_out)
+    scored = reports.for_scoring
+    return replace(
+        protocol,
+        train_of_format_2=reports.without_held_out_names([*protocol.train, *foreign]),
+        train=reports.for_training(protocol.train),
+        val=scored(protocol.val),
+        seen=scored(protocol.seen),
+        draws=tuple(replace(d, novel=scored(d.novel), mix=scored(d.mix)) for d in protocol.draws),
+        notes=protocol.notes + reports.notes(),
+    )
 
 
 def _check_arguments(shots: int, draws: int, target: str, level: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from mmfwsrg.structures import Case, ClassSplit, Disease
 from mmfwsrg.text.mentions import MentionMatcher
+from mmfwsrg.text.reading.language import other_language
 
 from .support import rank
 
@@ -26,8 +27,10 @@ class Roles:
     ) -> None:
         self.classes, self._target = classes, target
         self.left_out: dict[str, str] = {}
+        self.foreign: list[Case] = []
+        """Those that would train, but for their language."""
         self._held_out = {*classes.val, *classes.novel}
-        self._matcher = MentionMatcher(diseases)
+        self._diseases, self._matcher = diseases, MentionMatcher(diseases)
         # An ignored region may still show its disease, so here it counts as a box.
         self._shown: dict[str, set[str]] = defaultdict(set)
         for case in cases:
@@ -82,6 +85,9 @@ class Roles:
     def _bad_report(self, case: Case, side: str) -> str | None:
         if not case.report.strip():
             return 'has no report'
+        if language := other_language(case.report, self._diseases):
+            self.foreign += [case] * (side == 'train')
+            return f'its report seems to be in {language}, and only English is read'
         if side == 'train' and self._matcher.asserted(case.report) & self._held_out:
             return 'its report asserts a val or novel disease'
         return None

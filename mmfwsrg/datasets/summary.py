@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from mmfwsrg.errors import some
-from mmfwsrg.structures import Case, ClassSplit, Dataset
+from mmfwsrg.structures import Case, ClassSplit, Dataset, Disease
 from mmfwsrg.text.mentions import MentionMatcher
+from mmfwsrg.text.privacy import ReportCleaner
+from mmfwsrg.text.tokenizer import with_stop
 
 from .folder import GROUPS
 from .ledger import Ledger
+from .limits import MAX_TOKENS
 from .protocol import Protocol
 
 RARELY_NAMED = 0.5
@@ -21,6 +24,8 @@ def totals(dataset: Dataset) -> str:
         f'{len({case.patient for case in dataset.cases}):,} patients, {len(frames):,} frames '
         f'({sum(frame.annotated for frame in frames):,} annotated), '
         f'{sum(len(frame.boxes) for frame in frames):,} boxes, {len(dataset.diseases)} classes'
+        + '. The frames of a case are a time series'
+        * dataset.time_series
     )
 
 
@@ -66,6 +71,20 @@ def alias_advice(dataset: Dataset) -> Iterator[str]:
             f'Named in under half of their own reports: {some(map(repr, rare), len(rare))}. If the '
             'reports spell them otherwise, add "aliases" to their categories in annotations.json: '
             'disease_F1, and the rule that keeps novel diseases out of training, go by the names.'
+        )
+
+
+def decoder_notes(cases: Sequence[Case], diseases: Sequence[Disease]) -> Iterator[str]:
+    """What a model that decodes does not learn of these training reports."""
+    models = "The paper's model and the baselines"
+    if rare := ReportCleaner(diseases).rare_words(cases):
+        yield f'{models} leave out {len(rare):,} words that too few patients share.'
+    matcher = MentionMatcher(diseases)
+    lengths = (sum(len(with_stop(x.words)) for x in matcher.read(case.report)) for case in cases)
+    if cut := [case.id for case, length in zip(cases, lengths) if length > MAX_TOKENS]:
+        yield (
+            f'{models} learn only the first {MAX_TOKENS} tokens of a report, which cuts '
+            f'{len(cut):,} ({some(cut)}). The plus model reads them whole.'
         )
 
 

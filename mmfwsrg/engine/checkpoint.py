@@ -7,7 +7,7 @@ import pickle
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,17 @@ from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import atomic_write
 from mmfwsrg.models import Diseases, ReportGenerator
+from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.models.hardware import default_device
+from mmfwsrg.models.writer import Familiarity, PhraseWriter
 from mmfwsrg.registry import ADAPTATION_STEPS, MODELS, TASK_UTILS, TRANSFORMS, build, registered
 from mmfwsrg.structures import Case
 from mmfwsrg.teaching import Assessment, ClosedFormTeacher, ImprintingTeacher, Teacher
+from mmfwsrg.teaching.closed_form import FeatureCache
 from mmfwsrg.text.vocabulary import Vocabulary
 
 from .migrations import FORMAT, migrate
+from .reporting import Reporter
 
 BUILDING_BLOCKS = (
     *(f'mmdet.models.{kind}.' for kind in ('backbones', 'necks', 'layers', 'losses')),
@@ -55,6 +59,8 @@ class Recipe:
     """Whether a frame keeps its shape on the canvas, or is stretched to fill it."""
     record: dict[str, Any] = field(default_factory=dict)
     """What `info` tells of training: how much data it had, and how each disease validated."""
+    time_series: bool = False
+    writer: dict[str, Any] = field(default_factory=lambda: {'type': 'PhraseWriter'})
 
     def frame_cache(self, keep: bool = True) -> FrameCache:
         return FrameCache(self.canvas, keep, self.keep_shape)
@@ -64,6 +70,10 @@ class Recipe:
 class Checkpoint:
     recipe: Recipe
     teacher: Teacher
+    writer: PhraseWriter
+    features: FeatureCache | None = None
+    """The frozen encoder's, which teaching, the writer and `familiarity` share."""
+    familiarity: Familiarity | None = None
 
     @classmethod
     def of(
@@ -73,10 +83,17 @@ class Checkpoint:
         cache: FrameCache | None = None,
         assessments: Mapping[str, Assessment] | None = None,
     ) -> 'Checkpoint':
-        """One that teaches by the steps of the recipe's `adaptation`."""
+        """One that teaches by the steps of the recipe's `adaptation`, with an unfitted writer."""
         steps, cache = recipe.adaptation, cache or recipe.frame_cache()
         teacher = ImprintingTeacher(model, steps, recipe.text_encoder, cache, assessments or {})
-        return cls(recipe, teacher)
+        return cls(recipe, teacher, build(recipe.writer))
+
+    def reporter(self, force: bool = False) -> Reporter:
+        search, time_series = self.recipe.search, self.recipe.time_series
+        if self.features:
+            extractor, encoder = self.teacher.network.extractor, self.features.encoder
+            encoder.device, encoder.amp = extractor.device, extractor.amp
+        return Reporter(search, time_series, self.writer, self.familiarity, self.features, force)
 
     @property
     def model(self) -> ReportGenerator:
@@ -89,8 +106,11 @@ class Checkpoint:
             'version': __version__,
             **plain(vars(self.recipe)),
             'diseases': network.diseases.to_plain(),
-            'vocabulary': network.report_head.vocabulary.words,
+            'vocabulary': network.vocabulary.words,
             'weights': {name: value.cpu() for name, value in network.state_dict().items()},
+            'wording': self.writer.to_plain(),
+            'encoder': self.features and self.features.encoder.to_plain(),
+            'familiarity': self.familiarity and vars(self.familiarity),
             **self.teacher.to_plain(),
             **extra,
         }
@@ -111,9 +131,8 @@ def digest(cases: Iterable[Case]) -> str:
 
 
 def has_same_training_cases(recipe: Recipe, protocol: Protocol) -> bool:
-    """Formats 1 and 2 were trained without the cases that deny a val or novel disease."""
-    whole = (case for case in protocol.train if case.id not in protocol.shortened)
-    return recipe.trained_on['train'] in (digest(protocol.train), digest(whole))
+    digests = digest(protocol.train), digest(protocol.train_of_format_2)
+    return recipe.trained_on['train'] in digests
 
 
 def dictionaries(value: Any) -> Iterator[Mapping[str, Any]]:
@@ -132,7 +151,7 @@ def check_parts(recipe: Recipe) -> None:
     }
     others = {**root.MODELS.module_dict, **registered(MODELS), **registered(TASK_UTILS)}
     allowed = own | {k for k, kind in others.items() if kind.__module__.startswith(BUILDING_BLOCKS)}
-    for part in dictionaries([recipe.model, recipe.adaptation]):
+    for part in dictionaries([recipe.model, recipe.adaptation, recipe.writer]):
         if keys := [key for key in LOADING_KEYS if part.get(key)]:
             raise UserError(
                 f'A part of the model has the key {keys[0]!r}, which could run foreign code. '
@@ -189,10 +208,16 @@ def restore(content: Mapping[str, Any], path: Path, device: str = 'cpu') -> Chec
         model.load_state_dict(content['weights'])
     model.to(device)
     with fitting(path):
+        assessments = {k: Assessment(**x) for k, x in content.get('assessments', {}).items()}
+        checkpoint = Checkpoint.of(recipe, model, assessments=assessments)
+        if content['wording']:
+            checkpoint.writer.load(content['wording'])
+        features = content['encoder'] and FeatureCache(FrozenEncoder(**content['encoder']))
+        familiarity = content['familiarity'] and Familiarity(**content['familiarity'])
+        teacher = checkpoint.teacher
         if 'closed_form' in content:
-            return Checkpoint(recipe, ClosedFormTeacher.from_plain(model, content['closed_form']))
-        assessments = {name: Assessment(**x) for name, x in content['assessments'].items()}
-        return Checkpoint.of(recipe, model, assessments=assessments)
+            teacher = ClosedFormTeacher.from_plain(model, features, content['closed_form'])
+    return replace(checkpoint, teacher=teacher, features=features, familiarity=familiarity)
 
 
 def load_checkpoint(path: str | Path, device: str | None = None) -> Checkpoint:

@@ -24,7 +24,7 @@ SHIPPED = PACKAGE / 'configs' if (PACKAGE / 'configs').is_dir() else PACKAGE.par
 SCOPE = 'mmfwsrg::'
 TOP_LEVEL = {
     **dict.fromkeys(('data', 'preprocess', 'model', 'search', 'report_cfg', 'visualizer'), Part),
-    **dict.fromkeys(('train_cfg', 'train_dataloader', 'optim_wrapper'), Part),
+    **dict.fromkeys(('train_cfg', 'train_dataloader', 'optim_wrapper', 'writer'), Part),
     **dict.fromkeys(('adaptation', 'augment', 'custom_hooks'), Sequence[Part]),
     **dict.fromkeys(('pretrained', 'extractor_from'), str | None),
     'param_scheduler': Sequence[Part] | Part | None,
@@ -61,6 +61,7 @@ def load_config(
     try:
         config = read_config(path, locate_base)
         config.setdefault('closed_form', None)
+        config.setdefault('writer', {'type': 'PhraseWriter'})
         for key in options or {}:
             if (top := key.split('.')[0]) not in config:
                 raise UserError(f'The config has no key {top!r}. {suggest(top, config.keys())}')

@@ -11,9 +11,11 @@ from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.errors import UserError
 from mmfwsrg.models import Diseases, Extractor, ReportGenerator
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
+from mmfwsrg.models.writer import PhraseWriter
 from mmfwsrg.options import call, check_value
 from mmfwsrg.teaching.closed_form import ClosedFormTeacher, FeatureCache, Settings
 from mmfwsrg.text.embeddings import embed_names
+from mmfwsrg.text.privacy import ReportCleaner
 from mmfwsrg.text.vocabulary import Vocabulary
 
 from .checkpoint import (
@@ -25,7 +27,7 @@ from .checkpoint import (
     load_checkpoint,
     plain,
 )
-from .config import Data
+from .config import Data, closed_form_settings
 from .sizing import STRIDE, choose_canvas, model_sizes
 
 
@@ -42,8 +44,14 @@ def make_recipe(config: Config, data: Data, protocol: Protocol) -> Recipe:
         'seed': data.seed,
         'level': data.level,
     }
-    model, adaptation, search = plain([derived | config.model, config.adaptation, config.search])
-    return Recipe(model, canvas, config.text_encoder, adaptation, search, trained_on, keep_shape)
+    return Recipe(
+        **plain({key: config[key] for key in ('text_encoder', 'adaptation', 'search', 'writer')}),
+        model=plain(derived | config.model),
+        canvas=canvas,
+        trained_on=trained_on,
+        keep_shape=keep_shape,
+        time_series=data.dataset.time_series,
+    )
 
 
 def initial_model(
@@ -53,9 +61,11 @@ def initial_model(
     seen, later = data.split.seen, data.split.val + data.split.novel
     embeddings = embed_names(seen + later, recipe.text_encoder)
     diseases = Diseases([by_name[n] for n in seen], [by_name[n] for n in later], embeddings)
-    vocabulary = Vocabulary.from_reports(case.report for case in protocol.train)
-    if not vocabulary.words:
-        raise UserError('No training case has a report. Convert the data again with --reports.')
+    if not any(case.report for case in protocol.train):
+        raise UserError(f'No training report has findings. `mmfwsrg check {data.root}` shows why.')
+    reports = [case.report for case in protocol.train if recipe.model.get('report_head')]
+    rare = ReportCleaner(data.dataset.diseases).rare_words(protocol.train)
+    vocabulary = Vocabulary.from_reports(reports, without=rare)
     model = build_model(recipe, diseases, vocabulary)
     if neck := getattr(model.extractor, 'neck', None):
         neck.init_weights()
@@ -64,12 +74,21 @@ def initial_model(
     return model
 
 
+def frozen_features(config: Config, model: ReportGenerator) -> FeatureCache | None:
+    """If teaching or the writer needs them. A failed download should not wait for the end."""
+    if model.decodes and not closed_form_settings(config):
+        return None
+    settings = call(Settings, config.closed_form or {}, 'closed_form')
+    return FeatureCache(FrozenEncoder.from_pretrained(settings.encoder, settings.layers))
+
+
 def untrained_checkpoint(settings: Settings, device: str) -> Checkpoint:
     """For teaching from nothing: the bare encoder, and plain wording."""
-    recipe = Recipe({'type': 'PlainReporter'}, [STRIDE, STRIDE], '', [], {}, keep_shape=True)
+    recipe = Recipe({'type': 'NoDetector'}, [STRIDE, STRIDE], '', [], {}, keep_shape=True)
     model = build_model(recipe, Diseases([], [], torch.zeros(0, 1), torch.zeros(1)), Vocabulary([]))
     features = FeatureCache(FrozenEncoder.from_pretrained(settings.encoder, settings.layers))
-    return Checkpoint(recipe, ClosedFormTeacher(model.to(device).eval(), settings, features))
+    teacher = ClosedFormTeacher(model.to(device).eval(), settings, features)
+    return Checkpoint(recipe, teacher, PhraseWriter(), features)
 
 
 def reuse_extractor(

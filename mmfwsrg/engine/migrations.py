@@ -17,12 +17,13 @@ def add_priors(content: Content) -> None:
         content['adaptation'].append({'type': 'Calibrate'})
 
 
-def add_teacher(content: Content) -> None:
-    """Format 3. Frames are stretched as in training, and the stored steps go on teaching."""
-    content.update(keep_shape=False, record={}, assessments={})
+def add_teacher_and_writer(content: Content) -> None:
+    """Format 3. Frames are stretched as in training, and the stored steps and decoder go on."""
+    content.update(keep_shape=False, record={}, assessments={}, time_series=False)
+    content.update(writer={'type': 'PhraseWriter'}, wording=None, encoder=None, familiarity=None)
 
 
-MIGRATIONS = (add_priors, add_teacher)
+MIGRATIONS = (add_priors, add_teacher_and_writer)
 FORMAT = 1 + len(MIGRATIONS)
 
 

@@ -1,9 +1,8 @@
 """Runs models over many cases: in batches, over all processes, and sharing what can be shared."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
@@ -15,10 +14,12 @@ from mmfwsrg.structures import Case, CaseReport
 from mmfwsrg.structures.tensors import CaseBatch
 from mmfwsrg.teaching import Teacher
 
+from .reporting import Reporter
 
-def predict(teacher: Teacher, batch: CaseBatch, search: Mapping[str, Any]) -> list[CaseReport]:
+
+def predict(teacher: Teacher, batch: CaseBatch, reporter: Reporter) -> list[CaseReport]:
     found = teacher.network.detect(batch)
-    return teacher.model.write(batch, teacher.score(batch, found), found, **search)
+    return reporter.write(teacher.model, batch, teacher.score(batch, found), found)
 
 
 def identity(case: Case) -> tuple[str, ...]:
@@ -44,13 +45,15 @@ class Answers:
         return [self.reports[identity(case)] for case in cases]
 
 
-def run_jobs(jobs: Iterable[Job], cache: FrameCache, search: Mapping[str, Any]) -> list[Answers]:
+def run_jobs(jobs: Iterable[Job], cache: FrameCache, reporter: Reporter) -> list[Answers]:
     """Neighbouring jobs whose models differ only in classifier rows look at each frame once."""
     groups = groupby(jobs, key=lambda job: job.teacher.network.extractor.backbone)
-    return [answers for _, group in groups for answers in run_together(list(group), cache, search)]
+    return [
+        answers for _, group in groups for answers in run_together(list(group), cache, reporter)
+    ]
 
 
-def run_together(jobs: list[Job], cache: FrameCache, search: Mapping[str, Any]) -> list[Answers]:
+def run_together(jobs: list[Job], cache: FrameCache, reporter: Reporter) -> list[Answers]:
     cases = {identity(case): case for job in jobs for case in job.cases}
     wanted = [{identity(case) for case in job.cases} for job in jobs]
     askers = {key: [i for i, keys in enumerate(wanted) if key in keys] for key in cases}
@@ -66,7 +69,7 @@ def run_together(jobs: list[Job], cache: FrameCache, search: Mapping[str, Any]) 
         for index in asking:
             teacher, found = jobs[index].teacher, detected[views[index]]
             lesions = teacher.score(batch, found, jobs[index].labels)
-            reports = teacher.model.write(batch, lesions, found, **search)
+            reports = reporter.write(teacher.model, batch, lesions, found)
             proposals = (batch.shares(found.proposals).cpu() * frame_sizes(batch)).numpy()
             keyed = zip(map(identity, batch.cases), reports)
             results.append((index, Answers(dict(keyed), dict(zip(frames, proposals)))))

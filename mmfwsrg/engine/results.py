@@ -20,6 +20,7 @@ from mmfwsrg.visualization.gallery import Gallery
 from .checkpoint import digest, plain
 from .testing import Trial
 
+BLIND_CONTROLS = ('constant_report', 'name_all', 'shuffled_cases')
 HEADLINES = (
     'cases',
     'disease_F1',
@@ -27,6 +28,8 @@ HEADLINES = (
     'novel_false_alarms',
     'seen_disease_F1',
     'seen_disease_F1_before',
+    'claim_precision',
+    'claim_recall',
     'CIDEr',
     'BLEU_4',
     'METEOR',
@@ -100,9 +103,9 @@ def run_facts(trial: Trial, config: Config) -> dict[str, Any]:
 
 
 def summary(results: dict[str, Any]) -> str:
-    """The main scores, each with the best that a control gets without looking at a frame."""
+    """The main scores, each with the best that a control gets without the case's own frames."""
     prefix = 'val/' if 'val/mix/cases' in results['metrics'] else ''
-    blind = [results['controls'][name] for name in ('constant_report', 'name_all')]
+    blind = [results['controls'][name] for name in BLIND_CONTROLS]
 
     def cell(key: str) -> str:
         value = results['metrics'].get(key)
@@ -114,7 +117,9 @@ def summary(results: dict[str, Any]) -> str:
     settings = [prefix + name for name in ('seen', 'novel', 'mix')]
     rows = [['', *settings], *([k, *(cell(f'{s}/{k}') for s in settings)] for k in HEADLINES)]
     table = [(f'{name:<24}' + ''.join(f'{x:<16}' for x in cells)).rstrip() for name, *cells in rows]
-    legend = 'In brackets: the better of one constant report and naming every disease.'
+    legend = (
+        'In brackets: the best of a constant report, naming every disease, and shuffled reports.'
+    )
     return '\n'.join([*table, legend, *(f'Note: {note}' for note in results['notes'])])
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmfwsrg.datasets.cache import FrameCache
+from mmfwsrg.datasets.limits import MAX_TOKENS
 from mmfwsrg.errors import UserError
 from mmfwsrg.models.extractor import surroundings
 from mmfwsrg.options import Count
@@ -13,7 +14,6 @@ from mmfwsrg.structures import Case
 from mmfwsrg.text.tokenizer import tokenize
 
 STRIDE = 32
-MAX_TOKENS = 400
 MAX_GAIN = 5
 MAX_TILES = 4
 """Along the canvas's long side."""
@@ -68,7 +68,7 @@ def model_sizes(
     cases: Sequence[Case], canvas: Sequence[int], contrast: float, max_size: int | None
 ) -> dict[str, Any]:
     sides = np.quantile(box_shares(cases), [0.05, 0.99]) * np.prod(canvas) ** 0.5
-    longest = max(len(tokenize(case.report)) for case in cases)
+    longest = max(len(tokenize(case.report)) + case.report.count('\n') for case in cases)
     tile = max_size and -(-max_size // STRIDE) * STRIDE
     return {
         **({'tile': tile} if tile and max(canvas) > max(tile, 2 * STRIDE) else {}),

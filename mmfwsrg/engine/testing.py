@@ -43,6 +43,7 @@ def run_trial(
     target: Target = 'novel',
     pinned: Mapping[str, Sequence[str]] | None = None,
     quick: bool = False,
+    force: bool = False,
 ) -> Trial:
     """Only data, protocol, teaching, search and precision come from the config."""
     data = Data.of(config)
@@ -64,7 +65,7 @@ def run_trial(
     def predicted(answers: Answers, cases: Sequence[Case]) -> Predicted:
         return Predicted(cases, answers.on(cases))
 
-    before, *after = run_jobs(jobs(), recipe.frame_cache(), recipe.search)
+    before, *after = run_jobs(jobs(), recipe.frame_cache(), checkpoint.reporter(force))
     outcomes = [
         DrawOutcome(
             taught(draw),
@@ -86,13 +87,15 @@ def as_configured(checkpoint: Checkpoint, config: Config, quick: bool) -> Checkp
         settings = replace(
             settings, encoder=teacher.settings.encoder, layers=teacher.settings.layers
         )
-        return Checkpoint(recipe, replace(teacher, settings=settings))
+        return replace(checkpoint, recipe=recipe, teacher=replace(teacher, settings=settings))
     if settings:
         say('Note: this checkpoint has no frozen encoder, so it teaches by its own steps.')
         steps = recipe.adaptation
     recipe = replace(recipe, adaptation=plain(steps_of(steps, with_data=not quick)))
     check_parts(recipe)
-    return Checkpoint.of(recipe, teacher.network)
+    return replace(
+        checkpoint, recipe=recipe, teacher=Checkpoint.of(recipe, teacher.network).teacher
+    )
 
 
 def taught(draw: Draw) -> list[str]:

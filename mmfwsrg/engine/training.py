@@ -1,4 +1,4 @@
-"""Training from start to finish: MMEngine's runner, the threshold, then the report stage."""
+"""Training from start to finish: MMEngine's runner, the threshold, then the report side."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -12,17 +12,17 @@ from mmengine.model import BaseDataPreprocessor, BaseModel
 from mmfwsrg.compat.runner import QuietRunner, quieten
 from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.datasets.sampler import CaseSampler, TrainingLoader
+from mmfwsrg.datasets.summary import decoder_notes
 from mmfwsrg.datasets.transforms import Augment
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import set_aside, write_json
 from mmfwsrg.models import ReportGenerator
-from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.models.extractor import Losses
 from mmfwsrg.models.hardware import seeded
 from mmfwsrg.options import Count, call
 from mmfwsrg.progress import say
 from mmfwsrg.structures.tensors import CaseBatch
-from mmfwsrg.teaching.closed_form import ClosedFormTeacher, FeatureCache
+from mmfwsrg.teaching.closed_form import ClosedFormTeacher
 from mmfwsrg.teaching.imprinting.teacher import measure_regions, steps_of
 from mmfwsrg.visualization.plots import plot_curves
 
@@ -30,11 +30,12 @@ from . import optimization  # noqa: F401
 from .checkpoint import Checkpoint, plain
 from .config import Data, closed_form_settings
 from .hooks import RunHook
-from .initial import initial_model, make_recipe, reuse_extractor
+from .initial import frozen_features, initial_model, make_recipe, reuse_extractor
 from .processes import join
 from .report_stage import Examples, ReportStage
 from .validation import Validation
 from .work_dir import claimed, starting_point
+from .writer_stage import fit_writer
 
 RUN_KEYS = ('train_cfg', 'train_dataloader', 'augment', 'optim_wrapper', 'param_scheduler', 'seed')
 
@@ -51,7 +52,7 @@ class Trainee(BaseModel):
         super().__init__(data_preprocessor=AsArguments())
         self.model, self.augment = model, augment
         # DDP wants a gradient for every parameter that asks for one.
-        for part in (model.case_encoder, model.report_head):
+        for part in (model.case_encoder, model.report_head) if model.decodes else ():
             part.requires_grad_(model.joint)
 
     def init_weights(self) -> None:
@@ -81,8 +82,7 @@ def train(
         with seeded(config.seed):
             model = earlier.model if earlier else initial_model(config, data, protocol, recipe)
         model.extractor.amp = config.amp
-        if closed_form := closed_form_settings(config):  # A failed download should not wait either.
-            encoder = FrozenEncoder.from_pretrained(closed_form.encoder, closed_form.layers)
+        closed_form, features = closed_form_settings(config), frozen_features(config, model)
         if config.extractor_from:
             recipe = reuse_extractor(recipe, model, Path(config.extractor_from), protocol)
         checkpoint = Checkpoint.of(recipe, model, cache := recipe.frame_cache())
@@ -94,16 +94,19 @@ def train(
             hook = RunHook(checkpoint, validation.scores, settings, resumed)
             with hook.bar:
                 make_runner(config, work_dir, launcher, validation, hook).train()
-        checkpoint = finish(config, checkpoint, validation, stage, work_dir)
-        if closed_form and model.threshold is not None:
+        checkpoint = finish(
+            config, replace(checkpoint, features=features), validation, stage, work_dir
+        )
+        if closed_form and features and model.threshold is not None:
             measure_regions(model, protocol.train, cache)  # So that `test` can try the steps too.
-            teacher = ClosedFormTeacher(model, closed_form, FeatureCache(encoder))
+            teacher = ClosedFormTeacher(model, closed_form, features)
             checkpoint = replace(checkpoint, teacher=teacher.measured(protocol.train))
         save_model(checkpoint, work_dir)
 
 
 def describe(data: Data, protocol: Protocol, checkpoint: Checkpoint) -> None:
-    for note in (*data.dataset.notes, *protocol.notes):
+    cut = decoder_notes(protocol.train, data.dataset.diseases) if checkpoint.model.decodes else ()
+    for note in (*data.dataset.notes, *protocol.notes, *cut):
         say(f'Note: {note}')
     matcher, (height, width) = checkpoint.model.diseases.matcher, checkpoint.recipe.canvas
     boxed = [case for case in protocol.train if case.diseases]
@@ -158,18 +161,21 @@ def finish(
     model, protocol = checkpoint.model.eval(), validation.protocol
     validation.choose_threshold(checkpoint)
     records = []
-    if stage.steps_per_epoch:
+    if model.decodes and stage.steps_per_epoch:
         train = Examples.collect(model, protocol.train, validation.cache)
         val = Examples.collect(model, protocol.val, validation.cache) if protocol.val else None
         with seeded(config.seed):
             records = stage.fit(model, train, val, config.train_cfg.max_epochs)
     if records and is_main_process():
         plot_curves(records, work_dir / 'curves_report.png')
+    predicted = validation.predict(checkpoint)
+    if checkpoint.features:
+        checkpoint = fit_writer(checkpoint, protocol.train, [*zip(protocol.val, predicted.reports)])
     record = {
         'cases': len(protocol.train),
         'frames': sum(len(case.frames) for case in protocol.train),
         'validation_cases': len(protocol.val),
-        'validation': validation.by_disease(checkpoint),
+        'validation': validation.by_disease(predicted, model.diseases.names),
     }
     return replace(checkpoint, recipe=replace(checkpoint.recipe, record=record))
 

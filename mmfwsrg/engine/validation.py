@@ -1,5 +1,6 @@
 """Choices made on the validation cases."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,12 +43,16 @@ class Validation:
         measure_regions(checkpoint.model, self.protocol.train, self.cache)
         return checkpoint.teacher.add(drawn_supports(self.dataset, self.draw))
 
-    def by_disease(self, checkpoint: Checkpoint) -> dict[str, dict[str, Any]]:
-        """How the finished model does on each seen disease."""
-        cases, scores = self.protocol.val, {}
-        [answers] = run_jobs([Job(checkpoint.teacher, cases)], self.cache, checkpoint.recipe.search)
-        for name in checkpoint.model.diseases.names:
-            own = score_setting(Predicted(cases, answers.on(cases)), self.dataset.diseases, [name])
+    def predict(self, checkpoint: Checkpoint) -> Predicted:
+        """On the cases that have only seen diseases."""
+        cases = self.protocol.val
+        [answers] = run_jobs([Job(checkpoint.teacher, cases)], self.cache, checkpoint.reporter())
+        return Predicted(cases, answers.on(cases))
+
+    def by_disease(self, predicted: Predicted, names: Sequence[str]) -> dict[str, dict[str, Any]]:
+        cases, scores = predicted.cases, {}
+        for name in names:
+            own = score_setting(predicted, self.dataset.diseases, [name])
             scores[name] = {
                 'cases': sum(name in case.diseases for case in cases),
                 **{key: own[key] for key in ('disease_F1', 'bbox_mAP_50')},
@@ -59,7 +64,7 @@ class Validation:
         if not (cases := self.cases):
             return {}
         model = (teacher := self.taught(checkpoint)).model
-        [answers] = run_jobs([Job(teacher, cases)], self.cache, checkpoint.recipe.search)
+        [answers] = run_jobs([Job(teacher, cases)], self.cache, checkpoint.reporter())
         predicted = Predicted(cases, answers.on(cases))
         scores = score_setting(predicted, self.dataset.diseases, model.diseases.names)
         keys = BOX_KEYS + TEXT_KEYS * model.joint

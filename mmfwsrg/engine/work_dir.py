@@ -13,7 +13,7 @@ from mmfwsrg.progress import say
 
 from .checkpoint import Checkpoint, read_content, restore
 
-FREE_ON_RESUME = ('adaptation', 'search', 'text_encoder', 'record')
+FREE_ON_RESUME = ('adaptation', 'search', 'text_encoder', 'record', 'writer', 'time_series')
 
 
 def saved_epochs(work_dir: Path) -> list[Path]:

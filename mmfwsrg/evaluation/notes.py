@@ -16,6 +16,8 @@ NO_CASES = {
 _NO_BOX = 'no annotated frame has a true box of these diseases'
 _NULL_REASONS = {
     'novel_CIDEr': 'it needs at least two cases with a novel lesion',
+    'claim_precision': 'no report has a content word',
+    'claim_recall': 'no reference has a content word',
     'grounding_precision': 'no report asserts a disease',
     'grounding_recall': _NO_BOX,
     'bbox_mAP': _NO_BOX,
@@ -62,6 +64,12 @@ def null_notes(samples: Mapping[str, np.ndarray], predicted: Predicted) -> Itera
         )
         if key in samples and np.isnan(samples[key][0]) and not is_explained:
             yield f'{key} is null: {reason}.'
+
+
+def unfamiliar_notes(predicted: Predicted) -> Iterator[str]:
+    if reports := [report for report in predicted.reports if report.unfamiliar]:
+        outcome = 'reported by force' if reports[0].forced else 'scored with no findings'
+        yield f'Cases unlike the training frames, and {outcome}: {len(reports):,}.'
 
 
 def label_notes(labels: Sequence[str], draws: Sequence[Predicted]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Scores a tested run: three settings, averaged over support draws, beside three controls."""
+"""Scores a tested run: three settings, averaged over support draws, beside four controls."""
 
 from collections.abc import Sequence
 

@@ -11,13 +11,14 @@ from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.tokenizer import scored_tokens
 
 from .bootstrap import Samples, estimate, mean_of_defined
+from .claims import CLAIM_KEYS, claim_scores, read_claims
 from .detection import COCO_IOUS, match
 from .findings import disease_f1, disease_outcomes, grounding
 from .overlap import Pair, cider, overlap_scores
 
 TEXT_KEYS = ('BLEU_1', 'BLEU_2', 'BLEU_3', 'BLEU_4', 'METEOR', 'ROUGE_L', 'CIDEr')
 BOX_KEYS = ('bbox_mAP', 'bbox_mAP_50', 'lesion_AP_50')
-KEYS = (*TEXT_KEYS, *BOX_KEYS, 'disease_F1', 'grounding_precision', 'grounding_recall')
+KEYS = (*TEXT_KEYS, *CLAIM_KEYS, *BOX_KEYS, 'disease_F1', 'grounding_precision', 'grounding_recall')
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ class Scorer:
     """Every score but METEOR. Each distinct text is read once, however often it recurs."""
 
     def __init__(self, diseases: Sequence[Disease]) -> None:
-        self.read = cache(MentionMatcher(diseases).asserted)
+        matcher = MentionMatcher(diseases)
+        self.read = cache(matcher.asserted)
+        self.claims = cache(lambda text: read_claims(text, matcher))
         self.tokens = cache(lambda text: tuple(scored_tokens(text)))
 
     def pairs(self, cases: Sequence[Case], texts: Sequence[str]) -> list[Pair]:
@@ -82,20 +85,21 @@ class Scorer:
         self, cases: Sequence[Case], texts: Sequence[str], labels: Labels, weights: np.ndarray
     ) -> Samples:
         pairs = self.pairs(cases, texts)
-        scores = overlap_scores(pairs, weights)
+        claims = [(self.claims(text), self.claims(case.report)) for case, text in zip(cases, texts)]
+        scores = overlap_scores(pairs, weights) | claim_scores(claims, weights)
         if labels.novel is not None:
             chosen = [i for i, case in enumerate(cases) if case.diseases & set(labels.novel)]
             scores['novel_CIDEr'] = cider([pairs[i] for i in chosen], weights[:, chosen])
-        return scores | self.claims(cases, [self.read(text) for text in texts], labels, weights)
+        return scores | self.diseases(cases, [self.read(text) for text in texts], labels, weights)
 
-    def claims(
+    def diseases(
         self,
         cases: Sequence[Case],
-        claims: Sequence[Collection[str]],
+        asserted: Sequence[Collection[str]],
         labels: Labels,
         weights: np.ndarray,
     ) -> Samples:
-        outcomes = disease_outcomes(cases, claims, labels.names, self.read)
+        outcomes = disease_outcomes(cases, asserted, labels.names, self.read)
         return labels.averages('disease_F1', disease_f1(outcomes, weights))
 
 

@@ -12,6 +12,7 @@ from mmfwsrg.structures import Case
 
 from . import notes
 from .bootstrap import RESAMPLES, Resampler, Samples, mean_of_defined, mean_over_draws
+from .claims import CLAIM_KEYS
 from .findings import NOVEL_CASE_KEYS, OUTCOMES, disease_f1, disease_outcomes, novel_case_scores
 from .meteor import Meteor
 from .misses import FATES, novel_fates
@@ -27,11 +28,12 @@ from .scorer import (
 from .scores import Scores
 
 MODEL, CONSTANT, NAME_ALL, REFERENCE = 'model', 'constant_report', 'name_all', 'reference_report'
+SHUFFLED = 'shuffled_cases'
 _AP_BEFORE, _F1_BEFORE = 'seen_bbox_mAP_50_before', 'seen_disease_F1_before'
 _F1_BY_KIND = ('novel_disease_F1', 'seen_disease_F1')
 _KEYS = {
     MODEL: KEYS,
-    CONSTANT: (*TEXT_KEYS, 'disease_F1'),
+    **dict.fromkeys((CONSTANT, SHUFFLED), (*TEXT_KEYS, *CLAIM_KEYS, 'disease_F1')),
     NAME_ALL: ('disease_F1',),
     REFERENCE: ('disease_F1',),
 }
@@ -46,7 +48,7 @@ _MIX_KEYS = {
         'novel_CIDEr',
         *FATES,
     ),
-    CONSTANT: (*_F1_BY_KIND, 'novel_CIDEr'),
+    **dict.fromkeys((CONSTANT, SHUFFLED), (*_F1_BY_KIND, 'novel_CIDEr')),
     NAME_ALL: _F1_BY_KIND,
     REFERENCE: _F1_BY_KIND,
 }
@@ -89,14 +91,15 @@ class Setting:
     def score(self) -> None:
         scorer, labels = self.scorer, self.labels
         for draw, weights in zip(self.draws, self.weights):
-            cases = draw.cases
+            cases, texts = draw.cases, self._texts(draw)
             stated = [scorer.read(case.report) for case in cases]
             self.samples.append(
                 {
                     MODEL: scorer.everything(draw, labels, weights),
-                    CONSTANT: scorer.texts(cases, self._texts(draw)[CONSTANT], labels, weights),
-                    NAME_ALL: scorer.claims(cases, [labels.names] * len(cases), labels, weights),
-                    REFERENCE: scorer.claims(cases, stated, labels, weights),
+                    CONSTANT: scorer.texts(cases, texts[CONSTANT], labels, weights),
+                    SHUFFLED: scorer.texts(cases, texts[SHUFFLED], labels, weights),
+                    NAME_ALL: scorer.diseases(cases, [labels.names] * len(cases), labels, weights),
+                    REFERENCE: scorer.diseases(cases, stated, labels, weights),
                 }
             )
 
@@ -108,7 +111,7 @@ class Setting:
             if [case.id for case in before.cases] != [case.id for case in mix.cases]:
                 raise ValueError('mix_before must hold the mix cases, in the same order.')
             samples[MODEL][_AP_BEFORE] = map_50(before, seen.indices, weights)
-            claims = self.scorer.claims(mix.cases, list(map(read, before.texts)), seen, weights)
+            claims = self.scorer.diseases(mix.cases, list(map(read, before.texts)), seen, weights)
             samples[MODEL][_F1_BEFORE] = claims['disease_F1']
             samples[MODEL] |= novel_case_scores(mix.cases, mix.reports, novel, read, weights)
             if outcome.proposals is not None and mix.has_detector:
@@ -128,6 +131,8 @@ class Setting:
         scores.counts[f'{prefix}cases'] = _mean_count([len(x.cases) for x in self.draws]) or 0
         distinct = [len(set(draw.texts)) for draw in self.draws]
         scores.counts[f'{prefix}distinct_reports'] = _mean_count(distinct)
+        unfamiliar = [sum(report.unfamiliar for report in draw.reports) for draw in self.draws]
+        scores.counts[f'{prefix}unfamiliar_cases'] = _mean_count(unfamiliar)
 
     def describe(self, scores: Scores, name: str) -> None:
         scores.settings[name] = {
@@ -144,12 +149,14 @@ class Setting:
         found = [
             *(note for texts in references for note in notes.reference_notes(texts)),
             *notes.null_notes(self._means(MODEL), self.draws[0]),
+            *notes.unfamiliar_notes(self.draws[0]),
             *notes.label_notes(self.labels.names, self.draws),
         ]
         scores.notes += [*notes.model_notes(self.draws[0]), *(f'{name}: {x}' for x in found)]
 
     def _texts(self, draw: Predicted) -> dict[str, list[str]]:
-        return {MODEL: draw.texts, CONSTANT: [self.constant] * len(draw.cases)}
+        constant = [self.constant] * len(draw.cases)
+        return {MODEL: draw.texts, CONSTANT: constant, SHUFFLED: _shuffled(draw)}
 
     def _means(self, system: str) -> Samples:
         keys = (*_KEYS[system], *(_MIX_KEYS[system] if self.name == 'mix' else ()))
@@ -170,6 +177,18 @@ class Setting:
             }
             for name, row in zip(names, mean_of_defined(tables))
         }
+
+
+def _shuffled(draw: Predicted) -> list[str]:
+    """Each case gets the report of one far from it in a fixed random order of the patients."""
+
+    def key(index: int) -> tuple[bytes, str]:
+        case = draw.cases[index]
+        return hashlib.sha256(case.patient.encode()).digest(), case.id
+
+    order, texts = sorted(range(len(draw.cases)), key=key), draw.texts
+    donors = dict(zip(order, np.roll(order, len(order) // 2)))
+    return [texts[donors[index]] for index in range(len(order))]
 
 
 def _mean_count(counts: Sequence[int]) -> float | None:

@@ -3,7 +3,7 @@
 import mmfwsrg.compat  # isort: skip  # noqa: F401
 import mmdet.models  # noqa: F401
 
-from . import backbones, detector, encoders, heads, lesion_tokens, plain
+from . import backbones, detector, encoders, heads, lesion_tokens, plain, writer
 from .diseases import Diseases
 from .extractor import Extractor
 from .generator import ReportGenerator
@@ -18,4 +18,5 @@ __all__ = [
     'heads',
     'lesion_tokens',
     'plain',
+    'writer',
 ]

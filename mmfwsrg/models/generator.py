@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from mmfwsrg.errors import UserError
 from mmfwsrg.options import Config
 from mmfwsrg.registry import MODELS, build
 from mmfwsrg.structures import Case, CaseReport
@@ -23,13 +24,16 @@ from .search import beam_search
 
 @MODELS.register_module()
 class ReportGenerator(nn.Module):
-    """With `joint`, the report loss trains together with the extractor's, as in Eq. 4."""
+    """With `joint`, the report loss trains together with the extractor's, as in Eq. 4.
+
+    Without a case encoder and a report head it only detects, and the config's `writer` writes.
+    """
 
     def __init__(
         self,
         extractor: Config,
-        case_encoder: Config,
-        report_head: Config,
+        case_encoder: Config | None,
+        report_head: Config | None,
         diseases: Diseases,
         vocabulary: Vocabulary,
         lesion_sides: Sequence[float],
@@ -39,7 +43,8 @@ class ReportGenerator(nn.Module):
         joint: bool = True,
     ) -> None:
         super().__init__()
-        self.diseases, self.joint = diseases, joint
+        self.diseases, self.vocabulary, self.decodes = diseases, vocabulary, bool(report_head)
+        self.joint = joint and self.decodes
         self.extractor: Extractor = build(
             extractor,
             classes=len(diseases.known),
@@ -48,6 +53,13 @@ class ReportGenerator(nn.Module):
             detail_gain=detail_gain,
             tile=tile,
         )
+        if case_encoder is None and report_head is None:
+            return
+        if not (case_encoder and report_head and 'type' in case_encoder and 'type' in report_head):
+            raise UserError(
+                'A decoder needs a type for both model.case_encoder and model.report_head. The '
+                'plus model has neither; for one with a decoder, start from ablations/pointing.'
+            )
         self.report_head: ReportHead = build(
             report_head, vocabulary=vocabulary, max_length=max_length
         )
@@ -94,7 +106,7 @@ class ReportGenerator(nn.Module):
     def write(
         self, batch: CaseBatch, lesions: Sequence[Lesions], found: Detections, **search: Any
     ) -> list[CaseReport]:
-        """Each case's report on its `lesions`, whoever found them.
+        """Each case's decoded report on its `lesions`, whoever found them.
 
         `found` is the detector's output, which lends the frames' patches, and the features of
         the boxes that it drew. Of the cases only ids and frame sizes are read.

@@ -1,4 +1,4 @@
-"""The plus model's case encoder: one token for the lesions of each detected disease."""
+"""The pointing decoder's case encoder: one token for the lesions of each detected disease."""
 
 import math
 

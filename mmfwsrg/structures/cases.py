@@ -33,6 +33,8 @@ class Frame:
     annotated: bool = True
     """False where the frame may show lesions that nobody boxed."""
     boxes: tuple[TrueBox, ...] = ()
+    spacing: tuple[float, float] | None = None
+    """The width and height of a pixel in mm, if the file states them."""
 
     @property
     def diseases(self) -> frozenset[str]:
@@ -70,3 +72,5 @@ class Dataset:
     cases: tuple[Case, ...]
     notes: tuple[str, ...] = ()
     """What was repaired or dropped on reading, with counts."""
+    time_series: bool = False
+    """Whether a case's frames follow each other in time. Otherwise they are views."""

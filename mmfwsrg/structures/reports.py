@@ -2,9 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
+
+from mmfwsrg.errors import some
 
 from .cases import Box
+from .findings import Finding
+
+Basis = Literal['measured', 'predicted', 'standard', 'edited', 'unchecked']
+"""What a sentence rests on: the weakest of its parts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +44,10 @@ def ranked(lesions: Iterable[Lesion]) -> tuple[Lesion, ...]:
 class Sentence:
     text: str
     lesions: tuple[int, ...] = ()
+    basis: Basis = 'unchecked'
+
+    def to_json(self) -> dict[str, Any]:
+        return {'text': self.text, 'lesions': list(self.lesions), 'basis': self.basis}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +60,13 @@ class CaseReport:
     """The lowest score at which a lesion can count. None for a model with no detector."""
     linked: bool = False
     """Whether the model ties sentences to lesions."""
+    findings: tuple[Finding, ...] = ()
+    unfamiliar: bool = False
+    """Whether the case's frames are unlike the training frames."""
+    unfamiliar_frames: tuple[str, ...] = ()
+    """Those that are. They are not read, even where the case as a whole is familiar."""
+    forced: bool = False
+    """Whether unfamiliar frames were read all the same."""
 
     @property
     def report(self) -> str:
@@ -62,12 +79,21 @@ class CaseReport:
 
     @property
     def note(self) -> str | None:
-        if self.threshold is None or self.counted:
-            return None
-        return (
-            'No lesion was detected among the diseases that this model knows. '
-            'That is not the same as healthy.'
-        )
+        frames = 'These frames' if self.unfamiliar else 'Some frames'
+        unlike = f'{frames} are unlike those that the model was trained on'
+        if self.unfamiliar and not self.forced:
+            return f'{unlike}, so it reports nothing. --force makes it report anyway.'
+        notes = []
+        if self.forced:
+            notes.append(f'{unlike}. The report was forced, and cannot be trusted.')
+        elif self.unfamiliar_frames:
+            notes.append(f'{unlike}, and were not read: {some(self.unfamiliar_frames)}.')
+        if self.threshold is not None and not self.counted:
+            notes.append(
+                'No lesion was detected among the diseases that this model knows. '
+                'That is not the same as healthy.'
+            )
+        return ' '.join(notes) or None
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -77,6 +103,10 @@ class CaseReport:
             'note': self.note,
             'threshold': self.threshold,
             'linked': self.linked,
-            'sentences': [{'text': x.text, 'lesions': list(x.lesions)} for x in self.sentences],
+            'unfamiliar': self.unfamiliar,
+            'unfamiliar_frames': list(self.unfamiliar_frames),
+            'forced': self.forced,
+            'sentences': [sentence.to_json() for sentence in self.sentences],
+            'findings': [finding.to_json() for finding in self.findings],
             'lesions': [lesion.to_json() for lesion in self.lesions],
         }

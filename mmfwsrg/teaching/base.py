@@ -24,7 +24,7 @@ class Teacher(ABC):
 
     @property
     def model(self) -> ReportGenerator:
-        """The model that writes. It knows every disease, seen or taught."""
+        """`network`, knowing every disease, seen or taught."""
         return self.network
 
     @abstractmethod

@@ -84,8 +84,8 @@ def from_script(
     kept: dict[tuple[str, ...], tuple[bool, list[str]]] = {}
     for words, names in drafts:
         mentions = matcher.find([word.lower() for word in words])
-        asserted = [mention.disease for mention in mentions if not mention.negated]
-        if asserted == names and not any(m.negated and m.disease in found for m in mentions):
+        asserted = [mention.disease for mention in mentions if mention.is_asserted]
+        if asserted == names and all(m.is_asserted or m.disease not in found for m in mentions):
             numbered = len(words) > 2 and words[0].isdecimal() and words[1] == '.'
             kept.setdefault(tuple(words[2 * numbered :]), (numbered, names))
     said = {name for _, names in kept.values() for name in names}

@@ -52,6 +52,16 @@ def tokenize(text: str) -> list[str]:
     return [token.lower() for token in spelled_tokens(text)]
 
 
+def with_stop(sentence: Sequence[str]) -> list[str]:
+    """A decoder writes no line breaks, so a sentence that ended with one gets a full stop."""
+    is_closed = not sentence or sentence[-1] == ':' or not STOPS.isdisjoint(sentence[-2:])
+    return [*sentence] if is_closed else [*sentence, '.']
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 def is_word(token: str) -> bool:
     return any(character.isalnum() for character in token)
 

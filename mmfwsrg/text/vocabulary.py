@@ -1,10 +1,11 @@
 """The words that a model can write."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Self
 
-from .tokenizer import STOPS, spelled_tokens
+from .reading.sentences import split_report
+from .tokenizer import STOPS, spelled_tokens, with_stop
 
 _SPECIALS = ('<pad>', '<bos>', '<eos>', '<unk>')
 _BEFORE_A_CAPITAL = STOPS | frozenset(':)-•*"')
@@ -22,15 +23,17 @@ class Vocabulary:
         self._ids = {word.lower(): id_ for id_, word in enumerate(words, len(_SPECIALS))}
 
     @classmethod
-    def from_reports(cls, reports: Iterable[str]) -> Self:
+    def from_reports(cls, reports: Iterable[str], without: Collection[str] = ()) -> Self:
         """Commonest first; the order of the reports does not matter."""
         counts: Counter[str] = Counter()
         opening: defaultdict[str, Counter[str]] = defaultdict(Counter)
         inside: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for report in reports:
-            words = spelled_tokens(report)
+            sentences = (spelled_tokens(sentence.text) for sentence in split_report(report))
+            words = [word for sentence in sentences for word in with_stop(sentence)]
             for before, word in zip(['.', *words], words):
-                token = word.lower()
+                if (token := word.lower()) in without:
+                    continue
                 counts[token] += 1
                 if before in _BEFORE_A_CAPITAL:
                     opening[token][token if word[1:] == token[1:] else word] += 1

@@ -72,7 +72,7 @@ def test_reports_assert_exactly_the_boxed_diseases(dataset):
     for case in dataset.cases:
         assert matcher.asserted(case.report) == case.diseases
         assert len(tokenize(case.report)) <= 60
-        denied |= matcher.named(case.report) - case.diseases
+        denied |= matcher.statuses(case.report).keys() - case.diseases
         assert ('hemorrhage' in case.report) == ('linear hemorrhage' in case.diseases)
     assert denied and denied <= seen
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from mmfwsrg.structures import Disease
 from mmfwsrg.text.mentions import Mention, MentionMatcher
 from mmfwsrg.text.plurals import inflect, is_countable, is_plural
+from mmfwsrg.text.reading.statuses import Status
 from mmfwsrg.text.tokenizer import tokenize
 
 NST = 'carcinoma of no special type'
@@ -69,8 +70,8 @@ def test_asserted(text, asserted):
 
 def test_mentions_give_place_number_and_polarity():
     assert MATCHER.find(tokenize('Macular edema without cysts')) == [
-        Mention('macular edema', 0, 2, negated=False, plural=False),
-        Mention('cyst', 3, 4, negated=True, plural=True),
+        Mention('macular edema', 0, 2, Status.PRESENT, plural=False),
+        Mention('cyst', 3, 4, Status.ABSENT, plural=True),
     ]
 
 
@@ -131,7 +132,7 @@ def test_a_denied_list_ends_with_its_sentence(names, count):
     *first, last = names[: count + 1]
     text = f'No {", ".join(first)} or {last}. There is {names[-1]}.'
     assert MATCHER.asserted(text) == {names[-1]}
-    assert MATCHER.named(text) == {*first, last, names[-1]}
+    assert MATCHER.statuses(text).keys() == {*first, last, names[-1]}
 
 
 @given(st.lists(st.sampled_from([*NAMES, 'no', 'not seen', 'and', 'or', 'but', *',.:'])))

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mmfwsrg.models.heads.base import parse
 from mmfwsrg.structures import Disease, Lesion
 from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.slots import NOTHING_DETECTED, Pointer, Slot, from_script, to_script
@@ -12,8 +13,7 @@ MATCHER = MentionMatcher([Disease(name) for name in NAMES])
 
 
 def script_of(report, found):
-    tokens = tokenize(report)
-    return to_script(tokens, [m for m in MATCHER.find(tokens) if not m.negated], found)
+    return to_script(*parse(report, MATCHER), found)
 
 
 def written(script, found, **options):

@@ -33,6 +33,7 @@ def convert_coco(
     val: Sequence[str] = (),
     drawn_on: DrawnOn = None,
     partly_boxed: bool = False,
+    time_series: bool = False,
 ) -> Dataset:
     check_free(out)
     annotations, source, ledger = read_annotations(boxes), SourceFiles(images), Ledger()
@@ -49,7 +50,8 @@ def convert_coco(
     # Label Studio shows an image upright, and then scales its boxes to the size as stored.
     drawn_on = drawn_on or ('upright' if from_label_studio else None)
     cases = gather_cases(entries, described, source, ledger, drawn_on)
-    dataset = Dataset(source.root, annotations.diseases, tuple(cases))
+    time_series |= annotations.time_series
+    dataset = Dataset(source.root, annotations.diseases, tuple(cases), time_series=time_series)
     is_support = not (novel or val or reports or any(case.report for case in cases))
     splits = {} if is_support else {'classes.json': _classes(dataset, novel, val, ledger)}
     return write_dataset(out, dataset, entries, splits, ledger)

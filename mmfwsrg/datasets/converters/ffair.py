@@ -46,7 +46,7 @@ def convert_ffair(
         # Only some frames of a case were boxed, so a frame without boxes is not known to be normal.
         entry.annotated = bool(entry.boxes)
     cases = gather_cases(entries, described, source, ledger)
-    dataset = Dataset(source.root, tuple(diseases.values()), tuple(cases))
+    dataset = Dataset(source.root, tuple(diseases.values()), tuple(cases), time_series=True)
     return write_dataset(out, dataset, entries, splits, ledger)
 
 

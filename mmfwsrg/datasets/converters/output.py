@@ -97,6 +97,7 @@ def _coco(dataset: Dataset) -> dict[str, Any]:
                 boxes.append({'id': len(boxes) + 1, **ids, **_annotation(box)})
     return {
         'info': {'format': 1},
+        **({'frames': 'time'} if dataset.time_series else {}),
         'licenses': [],
         'categories': [{'id': category[d.name], **asdict(d)} for d in dataset.diseases],
         'cases': [_case(case) for case in dataset.cases],

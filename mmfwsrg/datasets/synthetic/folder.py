@@ -44,6 +44,7 @@ def write_angiograms(root: Path, *, cases: int = 480, size: int = 128, seed: int
     rng = np.random.default_rng(seed)
     coco: dict[str, Any] = {
         'info': {'description': DESCRIPTION, 'synthetic': True, 'seed': seed},
+        'frames': 'time',
         'categories': [{'id': i, 'name': p.name} for i, p in enumerate(PATTERNS, 1)],
         'cases': [],
         'images': [],

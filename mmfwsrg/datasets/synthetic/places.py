@@ -57,7 +57,7 @@ def _mark(
     for span in split_sentences(tokens):
         sentence = tokens[span.start : span.stop]
         for mention in matcher.find(sentence):
-            if not mention.negated:
+            if mention.is_asserted:
                 stated.setdefault(mention.disease, set()).update(PLACE_WORDS.intersection(sentence))
     for lesion in case['lesions']:
         if lesion['disease'] in stated:

@@ -50,9 +50,8 @@ class Benchmark:
             raise UserError('This config has no detector to compare. Try fwsrg_r101 or fwsrg_r18.')
         self.ours: LesionDetector = self.model.extractor
         self.stock = stock_detector(self.ours, config.model.extractor)
-        # Every report then runs to its full length.
-        bias = self.model.report_head.get_parameter('out.bias')
-        bias.data[Vocabulary.EOS] = -1e4
+        if self.model.decodes:  # Every report then runs to its full length.
+            self.model.report_head.get_parameter('out.bias').data[Vocabulary.EOS] = -1e4
 
     @property
     def on_gpu(self) -> bool:
@@ -148,6 +147,8 @@ class Benchmark:
         return torch.optim.AdamW([p for p in net.parameters() if p.requires_grad], 1e-7, fused=True)
 
     def decode(self) -> dict[str, float]:
+        if not self.model.decodes:
+            return {}
         head = self.model.report_head
 
         def milliseconds(cases: int) -> float:
@@ -162,7 +163,7 @@ class Benchmark:
 
         def report(folder: Path) -> None:
             batch = make_batch([find_case(folder)], cache)
-            predict(self.checkpoint.teacher, batch, self.checkpoint.recipe.search)
+            predict(self.checkpoint.teacher, batch, self.checkpoint.reporter())
 
         with tempfile.TemporaryDirectory() as folder:
             write_frames(Path(folder), self.load.detect_frames)

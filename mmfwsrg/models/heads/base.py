@@ -1,6 +1,7 @@
 """What every report head offers to training and to the search."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import torch
@@ -11,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from mmfwsrg.structures import Case, Lesion, Sentence
 from mmfwsrg.structures.tensors import Memory
 from mmfwsrg.text.mentions import Mention, MentionMatcher
-from mmfwsrg.text.tokenizer import detokenize, split_sentences, tokenize
+from mmfwsrg.text.tokenizer import detokenize, split_sentences, with_stop
 from mmfwsrg.text.vocabulary import Vocabulary
 
 from ..diseases import Diseases
@@ -23,9 +24,15 @@ State = dict[str, Tensor]
 
 @lru_cache(maxsize=2**14)
 def parse(report: str, matcher: MentionMatcher) -> tuple[list[str], list[Mention]]:
-    """A report's tokens, and the diseases that it asserts."""
-    tokens = tokenize(report)
-    return tokens, [mention for mention in matcher.find(tokens) if not mention.negated]
+    """A report's tokens, with a stop after each sentence, and the diseases that it asserts."""
+    tokens: list[str] = []
+    mentions = []
+    for sentence in matcher.read(report):
+        shift, words = len(tokens), [word.lower() for word in sentence.words]
+        asserted = (x for x in sentence.mentions if x.is_asserted)
+        mentions += [replace(x, start=x.start + shift, end=x.end + shift) for x in asserted]
+        tokens += with_stop(words)
+    return tokens, mentions
 
 
 class ReportHead(nn.Module):

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any, Self
 
 from mmfwsrg.models import ReportGenerator
-from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.models.extractor import with_parts
 from mmfwsrg.models.lesions import Lesions, list_lesions
 from mmfwsrg.structures import Case, Frame, Lesion
@@ -50,12 +49,12 @@ class ClosedFormTeacher(Teacher):
 
     @cached_property
     def model(self) -> ReportGenerator:
-        """A name that training did not list gets no vector, so teaching needs no text encoder."""
+        """A taught name gets no vector: it steers no decoder, and needs no text encoder."""
         diseases = self.network.diseases
         shots = {x.disease.name: x.assessment.frames for x in self.taught}
         if not shots:
             return self.network
-        vectors = dict.fromkeys(shots, diseases.mean) | diseases.by_name()
+        vectors = dict.fromkeys(shots, diseases.mean)
         extended = diseases.extended([x.disease for x in self.taught], vectors, shots)
         return with_parts(self.network, diseases=extended)
 
@@ -127,18 +126,19 @@ class ClosedFormTeacher(Teacher):
     def to_plain(self) -> dict[str, Any]:
         stored = {
             'settings': asdict(self.settings),
-            'encoder': self.features.encoder.to_plain(),
             'statistics': {side: vars(x) for side, x in self.statistics.items()},
             'taught': [x.to_plain() for x in self.taught],
         }
         return {'closed_form': stored}
 
     @classmethod
-    def from_plain(cls, network: ReportGenerator, plain: Mapping[str, Any]) -> Self:
+    def from_plain(
+        cls, network: ReportGenerator, features: FeatureCache, plain: Mapping[str, Any]
+    ) -> Self:
         return cls(
             network,
             Settings(**plain['settings']),
-            FeatureCache(FrozenEncoder(**plain['encoder'])),
+            features,
             {side: Statistics(**x) for side, x in plain['statistics'].items()},
             [TaughtDisease.from_plain(x) for x in plain['taught']],
         )

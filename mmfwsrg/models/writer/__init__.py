@@ -1,0 +1,6 @@
+"""The plus model's writer: it says only what was measured, or what a validated predictor says."""
+
+from .familiarity import Familiarity
+from .writer import PhraseWriter
+
+__all__ = ['Familiarity', 'PhraseWriter']

@@ -1,0 +1,144 @@
+"""Tries each of the site's phrases on the inputs that could bear it out."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from itertools import combinations
+
+import torch
+from torch import Tensor
+
+from mmfwsrg.text import lexicon
+from mmfwsrg.text.wording.phrases import Phrase
+
+from .examples import Example
+from .predictors import FEWEST_WRITTEN, Predictor, Trial
+
+MOST_SIDES = 4
+Detected = Sequence[tuple[Collection[str], Collection[str]]]
+"""For each validation case, its boxed diseases and those that the detector counted."""
+
+
+def is_side(predictor: Predictor) -> bool:
+    """Whether it tells how the frames are turned, on which a position's meaning depends."""
+    sides = frozenset(['left', 'right', 'lt', 'rt', 'od', 'os'])
+    return predictor.inputs == 'frames' and predictor.phrase.has_word_of(sides)
+
+
+def as_sides(outputs: Tensor) -> Tensor:
+    return (4 * (outputs - 0.5)).clamp(-1, 1)[:MOST_SIDES]
+
+
+def fit_sentences(
+    phrases: Sequence[Phrase], examples: Sequence[Example], detected: Detected, precision: float
+) -> list[Predictor]:
+    """Also gives each example its held-out `sides`."""
+    absences = {x: _absence(x, examples, detected, precision) for x in phrases}
+    phrases = [x for x in phrases if not _tells_of_absence(x, examples)]
+    boxed = [example for example in examples if example.diseases]
+    by_frames = list(_sentence_trial(phrases, examples, 'frames').run(precision))
+    by_look = list(_sentence_trial(phrases, boxed, 'look').run(precision))
+    sides = [outputs for predictor, outputs in by_frames if is_side(predictor)]
+    for index, example in enumerate(examples):
+        example.inputs.sides = as_sides(torch.tensor([outputs[index] for outputs in sides]))
+    kept = [predictor for predictor, _ in by_frames]
+    # A side or a view is a fact of the frames. Anything else goes to what predicts it better.
+    worth = {x.phrase: torch.inf if is_side(x) or _is_title(x) else _worth(x) for x in kept}
+    better = [x for x, _ in by_look if not _is_title(x) and _worth(x) > worth.get(x.phrase, 0)]
+    kept = [x for x in kept if all(x.phrase != other.phrase for other in better)]
+    return [*kept, *better, *filter(None, absences.values())]
+
+
+def fit_descriptions(
+    phrases: Sequence[Phrase], examples: Sequence[Example], time_series: bool, precision: float
+) -> Iterator[Predictor]:
+    """A bag holds the lesions of one disease in one case."""
+    bags = [(x, disease) for x in examples for disease in sorted(x.report.descriptions)]
+    places = [phrase for phrase in phrases if phrase.kind == 'place']
+    others = [phrase for phrase in phrases if phrase.kind != 'place']
+    # "In all four quadrants", or no place at all, does not tell that a place is wrong.
+    placed = [bag for bag, row in zip(bags, _labels(places, bags)) if row.any()]
+    families = ['position', 'anatomy']
+    lengths = Counter(len(example.inputs.read) for example, _ in placed)
+    if placed and not time_series:
+        [(usual, count)] = lengths.most_common(1)
+        if usual > 1 and count >= 0.9 * len(placed):
+            placed = [bag for bag in placed if len(bag[0].inputs.read) == usual]
+            families.append('order')
+    for own, chosen, offered in ((places, placed, families), (others, bags, ['size', 'look'])):
+        inputs = {family: [x.rows(family, disease) for x, disease in chosen] for family in offered}
+        patients, diseases = [x.patient for x, _ in chosen], [disease for _, disease in chosen]
+        trial = Trial(own, _labels(own, chosen), patients, diseases, inputs)
+        yield from (predictor for predictor, _ in trial.run(precision))
+
+
+def find_clashes(phrases: Sequence[Phrase], examples: Sequence[Example]) -> list[tuple[str, str]]:
+    """The pairs that the site hardly ever writes of one patient, such as "oval" and "irregular"."""
+    said = {}
+    for phrase in phrases:
+        if phrase.kind == 'sentence':
+            said[phrase] = {i for i, example in enumerate(examples) if example.says(phrase)}
+        elif phrase.kind != 'place':
+            reports = enumerate(example.report for example in examples)
+            said[phrase] = {
+                i for i, x in reports if any(phrase.terms <= x.terms_of(d) for d in x.descriptions)
+            }
+    return [
+        (a.text, b.text)
+        for a, b in combinations(said, 2)
+        if 4 * len(said[a] & said[b]) * len(examples) < len(said[a]) * len(said[b])
+    ]
+
+
+def _labels(phrases: Sequence[Phrase], bags: Sequence[tuple[Example, str]]) -> Tensor:
+    stated = [example.report.terms_of(disease) for example, disease in bags]
+    table = [[phrase.terms <= terms for phrase in phrases] for terms in stated]
+    return torch.tensor(table, dtype=torch.float).view(len(bags), len(phrases))
+
+
+def _sentence_trial(phrases: Sequence[Phrase], examples: Sequence[Example], family: str) -> Trial:
+    return Trial(
+        phrases,
+        torch.tensor([[x.says(phrase) for phrase in phrases] for x in examples], dtype=torch.float),
+        [example.patient for example in examples],
+        ['/'.join(sorted(example.diseases)) for example in examples],
+        {family: [example.rows(family) for example in examples]},
+    )
+
+
+def _is_title(predictor: Predictor) -> bool:
+    return predictor.phrase.has_word_of(lexicon.EXAMINATIONS)
+
+
+def _worth(predictor: Predictor) -> float:
+    """Right statements less wrong ones, which cost three times as much."""
+    return predictor.written * (4 * predictor.right - 3)
+
+
+def _tells_of_absence(phrase: Phrase, examples: Sequence[Example]) -> bool:
+    """Whether it denies a disease or any lesion, or is said almost only of cases without one."""
+    boxed = [bool(example.diseases) for example in examples if example.says(phrase)]
+    denies = phrase.denies or phrase.has_word_of(lexicon.LESION_NOUNS)
+    return bool(denies) or 10 * sum(boxed) < len(boxed)
+
+
+def _absence(
+    phrase: Phrase, examples: Sequence[Example], detected: Detected, precision: float
+) -> Predictor | None:
+    """How often the sentence is right where none of its diseases, or none at all, is detected.
+
+    The detector knows its training cases, so how often it stays silent is taken from validation.
+    """
+
+    def has(diseases: Collection[str]) -> bool:
+        return any(name in diseases for name in phrase.denies) if phrase.denies else bool(diseases)
+
+    silence = {}
+    for shown in (False, True):
+        silent = [not has(counted) for boxed, counted in detected if has(boxed) == shown]
+        silence[shown] = (sum(silent) + 0.5) / (len(silent) + 1)
+    weights = torch.tensor([silence[has(example.diseases)] for example in examples])
+    labels = torch.tensor([example.says(phrase) for example in examples], dtype=torch.float)
+    written, right = float(weights.sum()), float(weights @ labels / weights.sum())
+    if written < FEWEST_WRITTEN or right < precision or right < labels.mean() + 0.1:
+        return None
+    return Predictor(phrase, 'absence', round(written), round(right, 3), for_taught=True)

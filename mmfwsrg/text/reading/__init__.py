@@ -1,0 +1,1 @@
+"""Reads clinicians' prose: its sections and sentences, what each denies, and what is private."""
