@@ -3,6 +3,7 @@
 from typing import Any
 
 from mmfwsrg.engine.checkpoint import Checkpoint
+from mmfwsrg.models.writer.predictors import Predictor
 from mmfwsrg.teaching import ClosedFormTeacher
 
 
@@ -19,5 +20,16 @@ def describe_checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
         'encoder': encoder,
         'steps': [step['type'] for step in checkpoint.recipe.adaptation],
         'threshold': model.threshold,
-        'words': len(model.report_head.vocabulary.words),
+        'time_series': checkpoint.recipe.time_series,
+        'abstains': checkpoint.familiarity is not None,
+        'writer': 'decoder' if model.decodes else 'phrases',
+        'words': len(model.vocabulary.words),
+        'phrases': [describe_phrase(predictor) for predictor in checkpoint.writer.predictors],
+        'standard': [title] if (title := checkpoint.writer.title) else [],
+        'changes': list(checkpoint.writer.changes.possible()) * checkpoint.recipe.time_series,
     }
+
+
+def describe_phrase(predictor: Predictor) -> dict[str, Any]:
+    facts = {key: getattr(predictor, key) for key in ('inputs', 'written', 'right', 'for_taught')}
+    return {'text': predictor.phrase.text, 'kind': predictor.phrase.kind, **facts}

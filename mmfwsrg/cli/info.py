@@ -35,7 +35,10 @@ def lines(info: Mapping[str, Any]) -> Iterator[str]:
                 f'Trained on {count(data["cases"], "case")} ({count(data["frames"], "frame")}), '
                 f'and validated on {data["validation_cases"]:,} more.'
             )
-        yield f'It writes with the {count(info["words"], "word")} of its training reports.'
+        if info['writer'] == 'decoder':
+            yield f'It writes unchecked text, with {count(info["words"], "word")} from training.'
+        if info['time_series']:
+            yield 'It reads the frames of a case as a time series.'
     if info['encoder']:
         yield f'It is taught in closed form, on {info["encoder"]}.'
     elif info['steps']:
@@ -49,6 +52,19 @@ def lines(info: Mapping[str, Any]) -> Iterator[str]:
         yield '\n    '.join(
             [f'  {name}', *(Assessment(**facts).lines() if 'lesions' in facts else bare)]
         )
+    if info['writer'] == 'phrases' and info['seen']:
+        yield from phrase_lines(info)
+
+
+def phrase_lines(info: Mapping[str, Any]) -> Iterator[str]:
+    yield f'\nPhrases that it may write: {len(info["phrases"])}'
+    if info['phrases']:
+        yield '  On held-out patients: how often it was right, and how often written.'
+        yield '  * Also for a taught disease.'
+    for x in info['phrases']:
+        yield f'  {x["right"]:4.0%} of {x["written"]:<5,}{"*" if x["for_taught"] else " "} {x["text"]}'
+    yield from (f'  Standard: {text}' for text in info['standard'])
+    yield from (f'  Measured: {text}' for text in info['changes'])
 
 
 def validated(scores: Mapping[str, Any] | None) -> str:

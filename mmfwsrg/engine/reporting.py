@@ -15,12 +15,14 @@ from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.findings import FindingMaker
 from mmfwsrg.models.lesions import Lesions
 from mmfwsrg.models.writer import Familiarity, PhraseWriter
-from mmfwsrg.structures import Case, CaseReport, Frame, Sentence
+from mmfwsrg.structures import Box, Case, CaseReport, Frame, Sentence
 from mmfwsrg.structures.reports import ranked
 from mmfwsrg.structures.tensors import CaseBatch, Detections
 from mmfwsrg.teaching.closed_form import FeatureCache
 from mmfwsrg.teaching.closed_form.grids import SIDES
 
+WINDOW_SIDE = 10
+"""In cells."""
 MEASURED_SIDE = 1024
 """The most pixels along a frame's side at which a change is measured."""
 BLANK = 3
@@ -42,9 +44,9 @@ class Reporter:
     features: FeatureCache | None = None
     force: bool = False
 
-    def encode(self, frame: Frame) -> Tensor:
+    def encode(self, frame: Frame, window: Box | None = None) -> Tensor:
         assert self.features is not None
-        return self.features(frame, SIDES[0]).cells
+        return self.features(frame, WINDOW_SIDE if window else SIDES[0], window).cells
 
     def finding_maker(self, case: Case, taught: Sequence[str] = ()) -> FindingMaker:
         @cache
@@ -102,7 +104,7 @@ class Reporter:
             return replace(report, findings=maker.plain_findings(report.lesions))
         unread = () if self.force else report.unfamiliar_frames
         findings, sentences = self.writer.write(
-            maker, report.lesions, self.encode, model.diseases.matcher, unread
+            maker, report.lesions, self.encode, model.diseases, unread
         )
         return replace(report, findings=findings, sentences=sentences)
 

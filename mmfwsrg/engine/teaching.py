@@ -11,10 +11,12 @@ from mmfwsrg.errors import UserError, suggest
 from mmfwsrg.progress import say
 from mmfwsrg.structures import Case, ClassSplit, Disease
 from mmfwsrg.teaching import Assessment
-from mmfwsrg.teaching.support import read_supports
+from mmfwsrg.teaching.support import Support, read_supports
 from mmfwsrg.text.mentions import MentionMatcher
 
 from .checkpoint import Checkpoint
+
+LOOKED_AT = 3
 
 
 def teach(
@@ -31,10 +33,21 @@ def teach(
     for support in supports:
         if support.name in shots:
             say(f'{support.name} was taught before, and is replaced.')
+        warn_if_unfamiliar(checkpoint, support)
         own = teacher.assessments[support.name]
         confused = sorted({*own.confused_with, *teacher.look_alikes(support)})
         assessments[support.name] = replace(own, confused_with=confused)
     return replace(checkpoint, teacher=teacher), assessments
+
+
+def warn_if_unfamiliar(checkpoint: Checkpoint, support: Support) -> None:
+    if known := checkpoint.familiarity:
+        frames, encode = support.boxed[:LOOKED_AT], checkpoint.reporter().encode
+        if not any(known.knows(encode(frame)) for frame in frames):
+            say(
+                f'Warning: the frames of {support.name} are unlike the training frames, so such '
+                'cases are reported only with --force. Consider teaching without a checkpoint.'
+            )
 
 
 def forget(checkpoint: Checkpoint, names: Collection[str]) -> Checkpoint:

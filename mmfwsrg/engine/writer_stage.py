@@ -12,6 +12,8 @@ from mmfwsrg.models.writer.familiarity import summarise
 from mmfwsrg.models.writer.inputs import MOST_FRAMES, spread
 from mmfwsrg.progress import progress, say
 from mmfwsrg.structures import Case, CaseReport
+from mmfwsrg.text.wording.parsing import parse_report
+from mmfwsrg.text.wording.spelling import learn_spelling
 
 from .checkpoint import Checkpoint
 
@@ -24,14 +26,15 @@ def fit_writer(
     """`val` tells how often the finished detector finds nothing."""
     reporter, model = checkpoint.reporter(), checkpoint.model
     cases = train if len(train) <= MOST_CASES else random.Random(0).sample(train, MOST_CASES)
+    spelling = learn_spelling(case.report for case in cases)
     summaries, patients, examples = [], [], []
     for case in progress(cases, 'Reading the training cases'):
         for frame in spread(case.frames, MOST_FRAMES):
             summaries.append(summarise(reporter.encode(frame)))
             patients.append(case.patient)
         if case.report and not model.decodes:
-            maker = reporter.finding_maker(case)
-            examples.append(Example.of(maker, model.diseases.matcher, reporter.encode))
+            report = parse_report(case, model.diseases.matcher, spelling)
+            examples.append(Example.of(reporter.finding_maker(case), report, reporter.encode))
     if examples:
         detected = [(case.diseases, {x.disease for x in report.counted}) for case, report in val]
         (writer := checkpoint.writer).fit(examples, detected, checkpoint.recipe.time_series)

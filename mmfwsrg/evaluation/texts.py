@@ -1,14 +1,17 @@
 """Text metrics for reports from any system."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from mmfwsrg.datasets.limits import check_report
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
+from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.tokenizer import scored_tokens
 
 from .bootstrap import Resampler
+from .claims import claim_scores, read_claims
 from .meteor import Meteor
 from .notes import reference_notes
 from .overlap import overlap_scores
@@ -29,8 +32,10 @@ def score_texts(
     weights = Resampler(references).weights(references)
     with Meteor(pairs) as meteor:
         samples = overlap_scores(pairs, weights) | {'METEOR': meteor.score(pairs, weights)}
+    read = partial(read_claims, matcher=MentionMatcher([]))
+    claims = [(read(predictions[id_]), read(references[id_])) for id_ in references]
     return Scores(
-        samples={key: samples[key] for key in TEXT_KEYS},
+        samples={key: samples[key] for key in TEXT_KEYS} | claim_scores(claims, weights),
         counts={'cases': len(pairs), 'distinct_reports': len(set(predictions.values()))},
         notes=[*meteor.notes, *reference_notes([reference for _, reference in pairs])],
     )

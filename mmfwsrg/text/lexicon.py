@@ -60,7 +60,7 @@ ADVICE = re.compile(
 TIME = re.compile(
     r'(?:late|later|early|earlier|delayed|phases?|time|frames?|grows?|growing|spreads?|spreading'
     r'|enlarg(?:es|ing)|expand(?:s|ing)?|increas(?:es|ing)|decreas(?:es|ing)|shrink\w*|brighten\w*'
-    r'|darken\w*|fad(?:e|es|ing)|blur(?:s|ring)?|stays?|keeps?|persist(?:s|ing)|wash-?(?:out|in)'
+    r'|darken\w*|fad(?:e|es|ing)|blur(?:s|ring)?|stays?|remains?|keeps?|persist(?:s|ing)|wash-?(?:out|in)'
     r'|gradual\w*|progress\w*|filling|fills?|transit)$'
 )
 PAST = word_set(

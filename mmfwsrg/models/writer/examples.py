@@ -8,10 +8,10 @@ import numpy as np
 from torch import Tensor
 
 from mmfwsrg.structures import Change, Lesion
-from mmfwsrg.text.mentions import MentionMatcher
-from mmfwsrg.text.wording.parsing import ParsedReport, parse_report
+from mmfwsrg.text import lexicon
+from mmfwsrg.text.wording.parsing import ParsedReport
 from mmfwsrg.text.wording.phrases import Phrase
-from mmfwsrg.text.wording.words import stated_terms
+from mmfwsrg.text.wording.words import cuts_a_list, stated_terms
 
 from ..findings import FindingMaker, Track
 from .inputs import CaseInputs, Encode
@@ -32,10 +32,10 @@ class Example:
     sentences: list[set[str]]
 
     @classmethod
-    def of(cls, maker: FindingMaker, matcher: MentionMatcher, encode: Encode) -> 'Example':
+    def of(cls, maker: FindingMaker, report: ParsedReport, encode: Encode) -> 'Example':
         """It reads all pixels now, and keeps only what it pooled from them."""
         case, every = maker.case, maker.tracks(_true_lesions(maker))
-        inputs, report = CaseInputs(maker, _thinned(every), encode), parse_report(case, matcher)
+        inputs = CaseInputs(maker, _thinned(every), encode)
         for family in ('frames', 'look', 'anatomy') if every else ('frames',):
             getattr(inputs, family)
         counts = Counter(track.best.disease for track in every)
@@ -49,7 +49,11 @@ class Example:
 
     def says(self, phrase: Phrase) -> bool:
         """Whether the report has this sentence, in any wording."""
-        return any(phrase.terms <= terms for terms in self.sentences)
+        is_title = phrase.has_word_of(lexicon.EXAMINATIONS)
+        return any(
+            phrase.terms <= terms and not (is_title and cuts_a_list(phrase.terms, words))
+            for terms, (words, _) in zip(self.sentences, self.report.others)
+        )
 
     def rows(self, family: str, disease: str | None = None) -> Tensor:
         rows: Tensor = getattr(self.inputs, family)

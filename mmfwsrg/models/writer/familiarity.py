@@ -1,4 +1,4 @@
-"""Whether a frame is like the training frames, by its mean frozen feature."""
+"""Whether a frame is like the training frames, by the mean of its frozen features."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,53 +8,51 @@ from torch import Tensor
 
 from ..hardware import seeded
 
-FOLDS, MOST_AXES, FRAMES_PER_AXIS = 5, 48, 4
-USUAL, MARGIN = 0.99, 1.5
+FOLDS, MOST_AXES, FRAMES_PER_AXIS = 5, 24, 4
+USUAL, MARGIN = 0.99, 1.2
 """The bar is this many times the distance within which that share of held-out frames lies."""
+LOWEST_BAR = 0.25
+"""Of the spread of one frame's cells. Where all frames are alike, a new JPEG setting moves a frame
+further than a new patient does, but not this far."""
 
 
 @dataclass(frozen=True)
 class Familiarity:
-    """A Gaussian with a few principal axes: too few to hold any one training frame."""
+    """The training frames' mean and main axes: too few to hold any one frame."""
 
     mean: Tensor  # (D,)
     axes: Tensor  # (D, K)
-    variances: Tensor  # (K,)
-    rest: float
-    """The variance along every other direction."""
     bar: float = 0
 
     @classmethod
     def fit(cls, summaries: Tensor, patients: Sequence[str]) -> 'Familiarity | None':
-        """From (F, D). With too few patients nothing can be held out, and no bar be set."""
+        """From (F, 2, D) results of `summarise`. Too few patients leave none to hold out."""
         numbers = {patient: number for number, patient in enumerate(sorted(set(patients)))}
         if len(numbers) < FOLDS:
             return None
+        means, spreads = summaries.unbind(1)
         folds = torch.tensor([numbers[patient] % FOLDS for patient in patients])
-        held_out = torch.cat(
-            [cls._of(summaries[folds != i]).distances(summaries[folds == i]) for i in range(FOLDS)]
-        )
-        return replace(cls._of(summaries), bar=MARGIN * float(held_out.quantile(USUAL)))
+        held_out = [cls._of(means[folds != i]).distances(means[folds == i]) for i in range(FOLDS)]
+        usual, spread = torch.cat(held_out).quantile(USUAL), spreads.square().mean().sqrt()
+        return replace(cls._of(means), bar=float(max(MARGIN * usual, LOWEST_BAR * spread)))
 
     @classmethod
-    def _of(cls, summaries: Tensor) -> 'Familiarity':
-        centred, width = summaries - summaries.mean(0), summaries.shape[1]
-        count = max(1, min(MOST_AXES, len(summaries) // FRAMES_PER_AXIS, width // 2))
+    def _of(cls, means: Tensor) -> 'Familiarity':
+        count = max(1, min(MOST_AXES, min(means.shape) // FRAMES_PER_AXIS))
         with seeded(0):
-            _, values, axes = torch.svd_lowrank(centred, count)
-        rest = float((centred - centred @ axes @ axes.T).square().mean().clamp(min=1e-8))
-        return cls(summaries.mean(0), axes, values.square() / len(summaries) + rest, rest)
+            return cls(means.mean(0), torch.pca_lowrank(means, count, niter=4)[2])
 
-    def distances(self, summaries: Tensor) -> Tensor:
-        """(F,): Mahalanobis distances, for each dimension."""
-        along = (centred := summaries - self.mean) @ self.axes
-        across = (centred - along @ self.axes.T).square().sum(1) / self.rest
-        return (((along.square() / self.variances).sum(1) + across) / len(self.mean)).sqrt()
+    def distances(self, means: Tensor) -> Tensor:
+        """(F,): how much of each frame's (D,) mean the axes leave unexplained."""
+        centred = means - self.mean
+        return (centred - centred @ self.axes @ self.axes.T).square().mean(1).sqrt()
 
     def knows(self, cells: Tensor) -> bool:
         """Of a frame's (H, W, D) features."""
-        return float(self.distances(summarise(cells)[None])) <= self.bar
+        return float(self.distances(summarise(cells)[:1])) <= self.bar
 
 
 def summarise(cells: Tensor) -> Tensor:
-    return cells.float().mean((0, 1))
+    """(2, D): the mean and spread of the deepest third, which sees more content than noise."""
+    deepest = cells[..., -(cells.shape[-1] // 3) :].flatten(0, 1).float()
+    return torch.stack([deepest.mean(0), deepest.std(0, correction=0)])

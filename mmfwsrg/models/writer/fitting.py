@@ -20,7 +20,7 @@ Detected = Sequence[tuple[Collection[str], Collection[str]]]
 
 def is_side(predictor: Predictor) -> bool:
     """Whether it tells how the frames are turned, on which a position's meaning depends."""
-    sides = frozenset(['left', 'right', 'lt', 'rt', 'od', 'os'])
+    sides = frozenset(['left', 'right', 'od', 'os'])
     return predictor.inputs == 'frames' and predictor.phrase.has_word_of(sides)
 
 
@@ -35,15 +35,15 @@ def fit_sentences(
     absences = {x: _absence(x, examples, detected, precision) for x in phrases}
     phrases = [x for x in phrases if not _tells_of_absence(x, examples)]
     boxed = [example for example in examples if example.diseases]
-    by_frames = list(_sentence_trial(phrases, examples, 'frames').run(precision))
-    by_look = list(_sentence_trial(phrases, boxed, 'look').run(precision))
+    by_frames = list(_sentence_trial(phrases, examples, ['frames']).run(precision))
+    by_look = list(_sentence_trial(phrases, boxed, ['look', 'anatomy']).run(precision))
     sides = [outputs for predictor, outputs in by_frames if is_side(predictor)]
     for index, example in enumerate(examples):
         example.inputs.sides = as_sides(torch.tensor([outputs[index] for outputs in sides]))
     kept = [predictor for predictor, _ in by_frames]
     # A side or a view is a fact of the frames. Anything else goes to what predicts it better.
-    worth = {x.phrase: torch.inf if is_side(x) or _is_title(x) else _worth(x) for x in kept}
-    better = [x for x, _ in by_look if not _is_title(x) and _worth(x) > worth.get(x.phrase, 0)]
+    worth = {x.phrase: torch.inf if is_side(x) or is_title(x) else _worth(x) for x in kept}
+    better = [x for x, _ in by_look if not is_title(x) and _worth(x) > worth.get(x.phrase, 0)]
     kept = [x for x in kept if all(x.phrase != other.phrase for other in better)]
     return [*kept, *better, *filter(None, absences.values())]
 
@@ -52,20 +52,20 @@ def fit_descriptions(
     phrases: Sequence[Phrase], examples: Sequence[Example], time_series: bool, precision: float
 ) -> Iterator[Predictor]:
     """A bag holds the lesions of one disease in one case."""
+    usual, count = Counter(len(x.inputs.read) for x in examples).most_common(1)[0]
+    # Where nearly every case has the same few views, a frame's number tells what it shows.
+    is_fixed = not time_series and usual > 1 and count >= 0.9 * len(examples)
+    examples = [x for x in examples if not is_fixed or len(x.inputs.read) == usual]
     bags = [(x, disease) for x in examples for disease in sorted(x.report.descriptions)]
     places = [phrase for phrase in phrases if phrase.kind == 'place']
     others = [phrase for phrase in phrases if phrase.kind != 'place']
     # "In all four quadrants", or no place at all, does not tell that a place is wrong.
     placed = [bag for bag, row in zip(bags, _labels(places, bags)) if row.any()]
-    families = ['position', 'anatomy']
-    lengths = Counter(len(example.inputs.read) for example, _ in placed)
-    if placed and not time_series:
-        [(usual, count)] = lengths.most_common(1)
-        if usual > 1 and count >= 0.9 * len(placed):
-            placed = [bag for bag in placed if len(bag[0].inputs.read) == usual]
-            families.append('order')
-    for own, chosen, offered in ((places, placed, families), (others, bags, ['size', 'look'])):
-        inputs = {family: [x.rows(family, disease) for x, disease in chosen] for family in offered}
+    for own, chosen, families in (
+        (places, placed, ['position', 'anatomy', *['order'] * is_fixed]),
+        (others, bags, ['size', 'look', 'anatomy', *['extent'] * is_fixed]),
+    ):
+        inputs = {family: [x.rows(family, disease) for x, disease in chosen] for family in families}
         patients, diseases = [x.patient for x, _ in chosen], [disease for _, disease in chosen]
         trial = Trial(own, _labels(own, chosen), patients, diseases, inputs)
         yield from (predictor for predictor, _ in trial.run(precision))
@@ -95,18 +95,22 @@ def _labels(phrases: Sequence[Phrase], bags: Sequence[tuple[Example, str]]) -> T
     return torch.tensor(table, dtype=torch.float).view(len(bags), len(phrases))
 
 
-def _sentence_trial(phrases: Sequence[Phrase], examples: Sequence[Example], family: str) -> Trial:
+def _sentence_trial(
+    phrases: Sequence[Phrase], examples: Sequence[Example], families: Sequence[str]
+) -> Trial:
     return Trial(
         phrases,
         torch.tensor([[x.says(phrase) for phrase in phrases] for x in examples], dtype=torch.float),
         [example.patient for example in examples],
         ['/'.join(sorted(example.diseases)) for example in examples],
-        {family: [example.rows(family) for example in examples]},
+        {family: [example.rows(family) for example in examples] for family in families},
     )
 
 
-def _is_title(predictor: Predictor) -> bool:
-    return predictor.phrase.has_word_of(lexicon.EXAMINATIONS)
+def is_title(predictor: Predictor) -> bool:
+    return predictor.phrase.kind == 'sentence' and predictor.phrase.has_word_of(
+        lexicon.EXAMINATIONS
+    )
 
 
 def _worth(predictor: Predictor) -> float:
@@ -142,3 +146,20 @@ def _absence(
     if written < FEWEST_WRITTEN or right < precision or right < labels.mean() + 0.1:
         return None
     return Predictor(phrase, 'absence', round(written), round(right, 3), for_taught=True)
+
+
+def usual_title(sentences: Sequence[Phrase], examples: Sequence[Example]) -> Phrase | None:
+    """The title of most titled reports, if it tells nothing of one patient."""
+    titles = [phrase for phrase in sentences if phrase.has_word_of(lexicon.EXAMINATIONS)]
+    titled = [
+        example
+        for example in examples
+        if any(x.lower in lexicon.EXAMINATIONS for words, _ in example.report.others for x in words)
+    ]
+    usual = [
+        phrase
+        for phrase in titles
+        if not phrase.has_word_of(lexicon.ORIENTATIONS | lexicon.COPULAS | {'no', 'normal'})
+        and 2 * sum(example.says(phrase) for example in titled) > len(titled) > len(examples) / 2
+    ]
+    return max(usual, key=lambda phrase: len(phrase.terms), default=None)

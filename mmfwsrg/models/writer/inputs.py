@@ -1,20 +1,30 @@
 """What a phrase's predictor may look at. The disease's name is never among it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from mmfwsrg.structures import Frame
+from mmfwsrg.structures import Box, Frame
 
 from ..findings import FindingMaker, Track
 
-Encode = Callable[[Frame], Tensor]
-"""A frame's (H, W, D) grid of frozen features."""
 
+class Encode(Protocol):
+    def __call__(self, frame: Frame, window: Box | None = None) -> Tensor:
+        """The (H, W, D) grid of frozen features of a frame, or of a square window on it."""
+
+
+WINDOW = 2.2
+"""The side of the close-up of a lesion, over the longer side of its box."""
+INSIDE, AROUND = (0.1, 0.1, 0.9, 0.9), (-0.3, -0.3, 1.3, 1.3)
+BELOW, ABOVE, EVERYWHERE = (0, 1, 1, 1.6), (0, -0.6, 1, 0), (-1e4, -1e4, 1e4, 1e4)
+"""Regions, in units of the lesion's box."""
 MOST_FRAMES = 4
 KNOTS = 5
 """Along each side of the frame."""
@@ -40,6 +50,13 @@ def pool(cells: Tensor, boxes: Tensor) -> Tensor:
     return (weights[0][:, :, None] * weights[1][:, None]).flatten(1) @ cells.flatten(0, 1).float()
 
 
+def pool_regions(cells: Tensor, boxes: Tensor, regions: Sequence[Box]) -> Tensor:
+    """(L, regions * D)."""
+    origins, sides = boxes[:, None, :2], boxes[:, None, 2:] - boxes[:, None, :2]
+    parts = origins.repeat(1, 1, 2) + sides.repeat(1, 1, 2) * torch.tensor(regions)
+    return pool(cells, parts.flatten(0, 1)).view(len(boxes), -1)
+
+
 def bumps(values: Tensor, low: float, high: float, count: int) -> Tensor:
     """(..., count): overlapping hats, so that a linear predictor can draw any curve."""
     at = (values.clamp(low, high) - low) / (high - low) * (count - 1)
@@ -62,10 +79,19 @@ class CaseInputs:
         self.boxes = torch.from_numpy(shares).float()
         self.sides = torch.zeros(0)
         """(K,): what the case's sentences on its side or view predict, from -1 to 1."""
+        self.shown = defaultdict(set)
+        for track in tracks:
+            self.shown[track.best.disease].add(track.best.frame)
+
+    def only(self, indices: Sequence[int]) -> 'CaseInputs':
+        """For these of its tracks, as a close-up of each of a hundred would cost too much."""
+        part = CaseInputs(self.maker, [self.tracks[index] for index in indices], self.encode)
+        part.read, part.sides, part.shown = self.read, self.sides, self.shown
+        return part
 
     @cached_property
     def frames(self) -> Tensor:
-        """The frames' mean, and how it changes across and down them."""
+        """The frames' mean, and how it changes across them, down them and between them."""
         summaries = []
         for frame in spread(self.read, MOST_FRAMES):
             cells = self.encode(frame).float()
@@ -76,7 +102,8 @@ class CaseInputs:
                 (cells.mean(1) * down).mean(0),
             )
             summaries.append(torch.cat(parts))
-        return torch.stack(summaries).mean(0, keepdim=True)
+        stacked = torch.stack(summaries)
+        return torch.cat([stacked.mean(0), stacked[:, : len(parts[0])].std(0, correction=0)])[None]
 
     @cached_property
     def size(self) -> Tensor:
@@ -96,26 +123,33 @@ class CaseInputs:
         spots = (across[:, :, None] * down[:, None]).flatten(1)
         return torch.cat([spots * side for side in [1, *self.sides.tolist()]], 1)
 
+    @property
+    def extent(self) -> Tensor:
+        """Which frame it is in, and in how many frames its disease is."""
+        counts = torch.tensor([[len(self.shown[x.best.disease])] for x in self.tracks])
+        return torch.cat([self.order, counts > 1, counts > 2], 1)
+
     @cached_property
     def look(self) -> Tensor:
-        """The features inside its box, around it, and above and below it."""
-        return self._pooled(
-            [(0.1, 0.1, 0.9, 0.9), (-0.3, -0.3, 1.3, 1.3), (0, 1, 1, 1.6), (0, -0.6, 1, 0)]
-        )
+        """The features of a close-up: inside its box, around it, and below and above it."""
+        rows = []
+        for track in self.tracks:
+            box = torch.tensor(track.best.bbox, dtype=torch.float)
+            reach = max(2, float((box[2:] - box[:2]).max()) * WINDOW / 2)
+            x, y = ((box[:2] + box[2:]) / 2).tolist()
+            window = round(x - reach), round(y - reach), round(x + reach), round(y + reach)
+            inner = (box - torch.tensor(window[:2] * 2)) / (2 * reach)
+            cells = self.encode(self.maker.frame_of(track.best), window)
+            rows.append(pool_regions(cells, inner[None], [INSIDE, AROUND, BELOW, ABOVE]))
+        return torch.cat(rows)
 
     @cached_property
     def anatomy(self) -> Tensor:
         """The features of its neighbourhood, and of its whole frame."""
-        return self._pooled([(-0.3, -0.3, 1.3, 1.3), (-1e4, -1e4, 1e4, 1e4)])
-
-    def _pooled(self, regions: Sequence[tuple[float, ...]]) -> Tensor:
-        """A region is a box in units of the lesion's own."""
-        origins, sides = self.boxes[:, :2], self.boxes[:, 2:] - self.boxes[:, :2]
-        boxes = origins.repeat(1, 2)[:, None] + sides.repeat(1, 2)[:, None] * torch.tensor(regions)
-        frames = [self.maker.frame_of(track.best) for track in self.tracks]
+        names = [track.best.frame for track in self.tracks]
         rows: dict[int, Tensor] = {}
-        for frame in dict.fromkeys(frames):
-            own = [index for index, other in enumerate(frames) if other is frame]
-            pooled = pool(self.encode(frame), boxes[own].flatten(0, 1)).view(len(own), -1)
-            rows |= dict(zip(own, pooled))
-        return torch.stack([rows[index] for index in range(len(frames))])
+        for name in dict.fromkeys(names):
+            own = [index for index, other in enumerate(names) if other == name]
+            cells = self.encode(self.maker.frame_of(self.tracks[own[0]].best))
+            rows |= dict(zip(own, pool_regions(cells, self.boxes[own], [AROUND, EVERYWHERE])))
+        return torch.stack([rows[index] for index in range(len(names))])

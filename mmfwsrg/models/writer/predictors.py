@@ -13,7 +13,8 @@ from mmfwsrg.text.wording.phrases import Phrase
 from .inputs import SEES_THE_LESION
 from .regression import Design
 
-FOLDS = 5
+FOLDS, REPEATS = 5, 3
+"""The patients are dealt into folds several times, so that no phrase passes by a lucky deal."""
 RIDGES = (0.1, 0.3, 1, 3, 10)
 BARS = (0.65, 0.7, 0.75, 0.8, 0.85, 0.9)
 PLACE_BARS = (0.5, 0.55, 0.6, *BARS)
@@ -68,34 +69,60 @@ class Trial:
         """The predictors that pass, each with its (B,) held-out outputs."""
         if not self.phrases or len(self.patients) < FEWEST_WRITTEN:
             return
-        designs = {family: _design(rows) for family, rows in self.inputs.items()}
-        by_patient, by_disease = _numbered(self.patients) % FOLDS, _numbered(self.diseases)
-        options = [(family, ridge) for family in designs for ridge in RIDGES]
-        outputs = torch.stack([designs[f].held_out(self.labels, by_patient, r) for f, r in options])
-        errors = (outputs.clamp(0, 1) - self.labels).square().mean(1)
+        deals, diseases = _deals(_numbered(self.patients)), _numbered(self.diseases)
+        attempts = {
+            family: _Attempt.of(rows, self.labels, deals) for family, rows in self.inputs.items()
+        }
         for index, phrase in enumerate(self.phrases):
+            # A word of size is measured, and size alone bears out no other word.
             is_size, labels = phrase.has_word_of(lexicon.SIZES), self.labels[:, index]
-            allowed = [i for i, (family, _) in enumerate(options) if (family == 'size') == is_size]
-            if not allowed:
-                continue
-            best = allowed[int(errors[allowed, index].argmin())]
-            (family, ridge), held_out = options[best], outputs[best, :, index]
-            bars = PLACE_BARS if phrase.kind == 'place' else BARS
-            bar = next((x for x in bars if _passes(labels[held_out >= x], precision)), None)
-            if bar is None or _evidence(held_out, labels, by_disease) < EVIDENCE:
-                continue
-            design, fired = designs[family], labels[held_out >= bar]
-            unseen = design.held_out(labels[:, None], by_disease % FOLDS, ridge)[:, 0]
-            for_taught = _carries_over(phrase, family, labels[unseen >= bar], precision)
-            weights, biases = design.fit(labels[:, None], torch.ones_like(labels).bool(), ridge)
-            fitted = design.on_inputs(weights[:, 0], biases[0])
-            record = len(fired), round(float(fired.mean()), 3), for_taught
-            yield Predictor(phrase, family, *record, *fitted, bar), held_out
+            families = [family for family in attempts if (family == 'size') == is_size]
+            for family in sorted(families, key=lambda family: attempts[family].errors[index]):
+                design, ridge = attempts[family].design, attempts[family].ridges[index]
+                held_out = attempts[family].outputs[:, index]
+                if not (bar := _choose_bar(phrase, held_out, labels, diseases, precision)):
+                    continue
+                unseen = design.held_out(labels[:, None], diseases % FOLDS, ridge)[:, 0]
+                for_taught = _carries_over(phrase, family, labels[unseen >= bar], precision)
+                fired = labels[held_out >= bar]
+                record = len(fired), round(float(fired.mean()), 3), for_taught
+                yield (
+                    Predictor(phrase, family, *record, *design.solve(labels, ridge), bar),
+                    held_out,
+                )
+                break
 
 
-def _design(rows: Sequence[Tensor]) -> Design:
-    bags = torch.arange(len(rows)).repeat_interleave(torch.tensor([len(own) for own in rows]))
-    return Design.of(torch.cat(list(rows)), bags)
+@dataclass(frozen=True)
+class _Attempt:
+    """One family's held-out outputs, with the best ridge for each phrase."""
+
+    design: Design
+    outputs: Tensor  # (B, P)
+    errors: list[float]
+    ridges: list[float]
+
+    @classmethod
+    def of(cls, rows: Sequence[Tensor], labels: Tensor, deals: Sequence[Tensor]) -> '_Attempt':
+        bags = torch.arange(len(rows)).repeat_interleave(torch.tensor([len(own) for own in rows]))
+        design = Design.of(torch.cat(list(rows)), bags)
+        tried = [design.held_out(labels, folds, ridge) for ridge in RIDGES for folds in deals]
+        outputs = torch.stack(tried).unflatten(0, (len(RIDGES), -1)).mean(1)
+        errors, best = (outputs.clamp(0, 1) - labels).square().mean(1).min(0)
+        chosen = outputs[best, :, torch.arange(len(best))].T
+        return cls(design, chosen, errors.tolist(), [RIDGES[index] for index in best])
+
+
+def _choose_bar(
+    phrase: Phrase, outputs: Tensor, labels: Tensor, diseases: Tensor, precision: float
+) -> float | None:
+    """The lowest at which it is right often enough, and knows more than the disease's name."""
+    bars = PLACE_BARS if phrase.kind == 'place' else BARS
+    for bar in bars if _is_informed(outputs, labels, diseases) else ():
+        fired = outputs >= bar
+        if _passes(labels[fired], precision) and _is_informed(fired, labels, diseases):
+            return bar
+    return None
 
 
 def _numbered(values: Sequence[str]) -> Tensor:
@@ -103,17 +130,26 @@ def _numbered(values: Sequence[str]) -> Tensor:
     return torch.tensor([numbers[value] for value in values])
 
 
+def _deals(patients: Tensor) -> list[Tensor]:
+    generator, count = torch.Generator().manual_seed(0), int(patients.max()) + 1
+    return [torch.randperm(count, generator=generator)[patients] % FOLDS for _ in range(REPEATS)]
+
+
 def _passes(fired: Tensor, precision: float) -> bool:
     """One more is counted as half right, so that a handful must be nearly all right."""
     return len(fired) >= FEWEST_WRITTEN and bool(fired.sum() + 0.5 >= precision * (len(fired) + 1))
 
 
-def _evidence(outputs: Tensor, labels: Tensor, diseases: Tensor) -> float:
-    """Fisher's z of the correlation that is left within each disease."""
+def _is_informed(outputs: Tensor, labels: Tensor, diseases: Tensor) -> bool:
+    """By Fisher's z of the correlation that is left within each disease."""
     members = torch.nn.functional.one_hot(diseases).float()
-    a, b = (x - members @ (x @ members / members.sum(0)) for x in (outputs.clamp(0, 1), labels))
+    a, b = (
+        x - members @ (x @ members / members.sum(0)) for x in (outputs.float().clamp(0, 1), labels)
+    )
     correlation = (a @ b / (a.norm() * b.norm()).clamp(min=1e-6)).clamp(-0.999, 0.999)
-    return float(correlation.atanh()) * max(len(labels) - members.shape[1] - 2, 0) ** 0.5
+    return (
+        float(correlation.atanh()) * max(len(labels) - members.shape[1] - 2, 0) ** 0.5 >= EVIDENCE
+    )
 
 
 def _carries_over(phrase: Phrase, family: str, fired: Tensor, precision: float) -> bool:

@@ -59,6 +59,7 @@ class Design:
         index = self.bags[:, None].expand_as(outputs)
         return torch.zeros_like(labels).scatter_reduce(0, index, outputs, 'amax')
 
-    def on_inputs(self, weights: Tensor, bias: Tensor) -> tuple[Tensor, float]:
-        """One predictor, (K,) and a bias, as it applies to the inputs themselves."""
-        return (row := self.axes @ weights), float(bias - self.mean @ row)
+    def solve(self, labels: Tensor, ridge: float) -> tuple[Tensor, float]:
+        """From all (B,) labels of one phrase, a row (D,) and a bias for the inputs themselves."""
+        weights, biases = self.fit(labels[:, None], torch.ones_like(labels).bool(), ridge)
+        return (row := self.axes @ weights[:, 0]), float(biases[0] - self.mean @ row)

@@ -20,14 +20,25 @@ from mmfwsrg.text.wording.phrases import Phrase, find_phrases
 from mmfwsrg.text.wording.style import Style
 from mmfwsrg.text.wording.words import opposite
 
+from ..diseases import Diseases
 from ..findings import FindingMaker
 from .examples import Example
-from .fitting import Detected, as_sides, find_clashes, fit_descriptions, fit_sentences, is_side
-from .inputs import CaseInputs, Encode
+from .fitting import (
+    Detected,
+    as_sides,
+    find_clashes,
+    fit_descriptions,
+    fit_sentences,
+    is_side,
+    is_title,
+    usual_title,
+)
+from .inputs import SEES_THE_LESION, CaseInputs, Encode
 from .predictors import Predictor
 
 DESCRIBED_TRACKS = 3
-"""A finding with more lesions is described from its best ones."""
+"""A finding with more lesions gets the phrases that hold for each of its best ones."""
+DISTINCT_TITLE = 0.95
 
 
 @MODELS.register_module()
@@ -57,10 +68,9 @@ class PhraseWriter:
         )
         self.predictors = fit_sentences(claims, examples, detected, self.precision)
         self.predictors += fit_descriptions(parts, examples, time_series, self.precision)
+        self._choose_title(sentences, examples)
         kept = list(dict.fromkeys(predictor.phrase for predictor in self.predictors))
         self.clashes, self.candidates = set(find_clashes(kept, examples)), len(claims) + len(parts)
-        if not any(x.kind == 'sentence' and x.has_word_of(lexicon.EXAMINATIONS) for x in kept):
-            self.title = _standard_title(sentences, examples)
         if time_series:
             described = [
                 (x.patient, description, x.changes.get(disease))
@@ -71,53 +81,69 @@ class PhraseWriter:
             fewest = fewest_patients(len({example.patient for example in examples}))
             self.changes = ChangeWording.learn(described, fewest)
 
+    def _choose_title(self, sentences: Sequence[Phrase], examples: Sequence[Example]) -> None:
+        """Other titles are other words for one examination, unless the frames tell them apart."""
+        titles = [x for x in self.predictors if is_title(x)]
+        if usual := usual_title(sentences, examples):
+            others = [x for x in titles if not usual.terms <= x.phrase.terms]
+            if all(x.right < DISTINCT_TITLE for x in others):
+                fuller = [x for x in titles if usual.terms < x.phrase.terms]
+                self.predictors = [x for x in self.predictors if not is_title(x)] + fuller
+                self.title = usual.text
+
     def write(
         self,
         maker: FindingMaker,
         lesions: Sequence[Lesion],
         encode: Encode,
-        matcher: MentionMatcher,
+        diseases: Diseases,
         unread: Collection[str] = (),
     ) -> tuple[tuple[Finding, ...], tuple[Sentence, ...]]:
         inputs = CaseInputs(maker, maker.tracks(lesions), encode, unread)
         inputs.sides = as_sides(
             torch.tensor([x(inputs.frames) for x in self.predictors if is_side(x)])
         )
-        findings = tuple(self._findings(inputs))
+        # Seen diseases in the order of their classes. A taught name has no say in the order.
+        ranks = {
+            x: len(diseases.names) if x in maker.taught else i for i, x in enumerate(diseases.names)
+        }
+        parts = dict(sorted(self._findings(inputs), key=lambda pair: ranks[pair[0].disease]))
+        findings = tuple(parts)
         described = {x.phrase.text: x.phrase for x in self._of_kind('modifier', 'detail')}
         said = [described[text] for finding in findings for text in finding.descriptions]
-        others = list(self._sentences(inputs, findings, said, matcher))
+        others = list(self._sentences(inputs, parts, said, diseases.matcher))
         sentences = Composer(self.style, self.changes, described).compose(findings, others)
         return findings, tuple(sentences)
 
     def _of_kind(self, *kinds: str) -> list[Predictor]:
         return [predictor for predictor in self.predictors if predictor.phrase.kind in kinds]
 
-    def _findings(self, inputs: CaseInputs) -> Iterator[Finding]:
+    def _findings(self, inputs: CaseInputs) -> Iterator[tuple[Finding, CaseInputs]]:
+        """Each with the inputs of its best lesions."""
         maker, tracks = inputs.maker, inputs.tracks
         taught = torch.tensor([track.best.disease in maker.taught for track in tracks])
-
-        def outputs(predictor: Predictor) -> torch.Tensor:
-            return predictor(getattr(inputs, predictor.inputs)) * (~taught | predictor.for_taught)
-
-        if not tracks:
-            return
         best: list[tuple[float, str | None]] = [(0, None)] * len(tracks)
-        for predictor in self._of_kind('place'):
-            for index, output in enumerate(outputs(predictor).tolist()):
+        for predictor in self._of_kind('place') if tracks else ():
+            outputs = predictor(getattr(inputs, predictor.inputs)) * (
+                ~taught | predictor.for_taught
+            )
+            for index, output in enumerate(outputs.tolist()):
                 if output >= predictor.bar and output > best[index][0]:
                     best[index] = output, predictor.phrase.text
-        described = [(x, outputs(x)) for x in self._of_kind('modifier', 'detail')]
         for own in maker.group(tracks, [place for _, place in best]):
-            means = [(x, float(output[own[:DESCRIBED_TRACKS]].mean())) for x, output in described]
-            phrases = self._agreeing([(x.phrase, mean) for x, mean in means if mean >= x.bar], [])
+            part = inputs.only(own[:DESCRIBED_TRACKS])
+            usable = (
+                x for x in self._of_kind('modifier', 'detail') if x.for_taught or not taught[own[0]]
+            )
+            lowest = [(x, float(x(getattr(part, x.inputs)).min())) for x in usable]
+            phrases = self._agreeing([(x.phrase, low) for x, low in lowest if low >= x.bar], [])
             texts = sorted(phrase.text for phrase in phrases)
-            yield maker.finding([tracks[index] for index in own], best[own[0]][1], texts)
+            yield maker.finding([tracks[index] for index in own], best[own[0]][1], texts), part
 
     def _sentences(
         self,
         inputs: CaseInputs,
-        findings: Sequence[Finding],
+        findings: Mapping[Finding, CaseInputs],
         said: Sequence[Phrase],
         matcher: MentionMatcher,
     ) -> Iterator[Placed]:
@@ -133,18 +159,24 @@ class PhraseWriter:
                 continue
             if predictor.inputs == 'absence':
                 output = predictor.right if phrase.denies or not found else -1
-            elif predictor.inputs == 'look':  # It does not say which lesion it means.
-                output = float(predictor(inputs.look).min()) if found else -1
+            elif predictor.inputs in SEES_THE_LESION:  # It does not say which lesion it means.
+                output = min(
+                    (
+                        float(predictor(getattr(x, predictor.inputs)).min())
+                        for x in findings.values()
+                    ),
+                    default=-1,
+                )
             else:
                 output = float(predictor(inputs.frames))
             if output >= predictor.bar:
                 fired.append((phrase, output))
                 sources[phrase] = predictor.inputs
         chosen, every = self._agreeing(fired, said), sorted(i for x in findings for i in x.lesions)
-        if self.title:
+        if self.title and not any(x.has_word_of(lexicon.EXAMINATIONS) for x in chosen):
             yield -1, Sentence(self.title, basis='standard')
         for phrase in chosen:
-            lesions = tuple(every) if sources[phrase] == 'look' else ()
+            lesions = tuple(every) if sources[phrase] in SEES_THE_LESION else ()
             yield phrase.position, Sentence(phrase.text, lesions, 'predicted')
         if not found and not any(x.has_word_of(lexicon.LESION_NOUNS) for x in chosen):
             yield self.style.position, NOTHING_DETECTED
@@ -185,20 +217,3 @@ class PhraseWriter:
         self.predictors = list(map(Predictor.from_plain, plain['predictors']))
         self.clashes = set(map(tuple, plain['clashes']))
         self.title, self.candidates = plain['title'], plain['candidates']
-
-
-def _standard_title(sentences: Sequence[Phrase], examples: Sequence[Example]) -> str:
-    """The title of most titled reports, if it tells nothing of one patient."""
-    titles = [phrase for phrase in sentences if phrase.has_word_of(lexicon.EXAMINATIONS)]
-    titled = [
-        example
-        for example in examples
-        if any(x.lower in lexicon.EXAMINATIONS for words, _ in example.report.others for x in words)
-    ]
-    usual = [
-        phrase
-        for phrase in titles
-        if not phrase.has_word_of(lexicon.ORIENTATIONS | lexicon.COPULAS | {'no', 'normal'})
-        and 2 * sum(example.says(phrase) for example in titled) > len(titled) > len(examples) / 2
-    ]
-    return max(usual, key=lambda phrase: len(phrase.terms)).text if usual else ''

@@ -14,10 +14,10 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from mmfwsrg.datasets.images import read_resized
+from mmfwsrg.datasets.images import read_frame, read_resized
 from mmfwsrg.files import atomic_write
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
-from mmfwsrg.structures import Frame
+from mmfwsrg.structures import Box, Frame
 
 from .grids import FINE, grid_of
 
@@ -49,18 +49,31 @@ class FeatureCache:
         self.folder = Path(name) if (name := os.environ.get(FOLDER_VARIABLE)) else None
         self.room = 0
 
-    def __call__(self, frame: Frame, side: int) -> Features:
+    def __call__(self, frame: Frame, side: int, window: Box | None = None) -> Features:
+        """Of the frame, or of a square window on it, with `side` cells along the longer side."""
         status = frame.path.stat()
-        key = frame.path, frame.page, status.st_mtime_ns, status.st_size, side, self.encoder.amp
+        key = (
+            frame.path,
+            frame.page,
+            status.st_mtime_ns,
+            status.st_size,
+            side,
+            window,
+            self.encoder.amp,
+        )
         if (features := self.kept.get(key)) is None:
-            features = self.compute(frame, side)
+            features = self.compute(frame, side, window)
             if features.nbytes <= self.kept.maxsize:
                 self.kept[key] = features
         return features
 
-    def compute(self, frame: Frame, side: int) -> Features:
-        (height, width), stride = grid_of(frame, side), self.encoder.stride
-        image = read_resized(frame, (stride * width, stride * height), Image.Resampling.BICUBIC)
+    def compute(self, frame: Frame, side: int, window: Box | None) -> Features:
+        height, width = (side, side) if window else grid_of(frame, side)
+        size = self.encoder.stride * width, self.encoder.stride * height
+        if window:
+            image = read_frame(frame).crop(window).resize(size, Image.Resampling.BICUBIC)
+        else:
+            image = read_resized(frame, size, Image.Resampling.BICUBIC)
         grey = image.convert('F').resize((FINE * width, FINE * height), Image.Resampling.BOX)
         return Features(self.encode(np.array(image)), np.asarray(grey) / 255)
 

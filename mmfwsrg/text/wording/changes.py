@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from mmfwsrg.structures import Change
@@ -60,6 +60,9 @@ class ChangeWording:
             if sum(grown) >= max(FEWEST_AGREEING, AGREEMENT * len(grown)):
                 return cls(clauses, bar)
         return cls(clauses)
+
+    def possible(self) -> Iterable[str]:
+        return (PLAIN | self.clauses).values()
 
     def clause(self, change: Change | None) -> str | None:
         return (PLAIN | self.clauses).get(meaning_of(change, self.area_bar)) if change else None

@@ -54,12 +54,15 @@ class Composer:
             if told and not has_place:
                 where = 'elsewhere' if told & frames else 'in another frame'
             told |= frames
-            yield _sentence(self._describe(own, where, clause), own)
+            says_more = has_place or clause or own[0].descriptions or _count_places(own)
+            if says_more or not self.style.noun:
+                yield _sentence(self._describe(own, where, clause), own)
             largest = max(own, key=lambda finding: finding.size.long)
             if self.style.measures and (size := largest.size).unit == 'mm':
-                subject = 'The largest' if len(own) > 1 or largest.count > 1 else 'It'
+                subject = 'It' if says_more or not self.style.noun else f'A {self.style.noun}'
+                subject = 'The largest' if len(own) > 1 or largest.count > 1 else subject
                 text = f'{subject} measures {_rounded(size.long)} x {_rounded(size.short)} mm.'
-                yield Sentence(text, largest.lesions, 'measured')
+                yield Sentence(detokenize(spelled_tokens(text)), largest.lesions, 'measured')
 
     def _describe(self, findings: Sequence[Finding], where: str, clause: str | None) -> str:
         first, style = findings[0], self.style

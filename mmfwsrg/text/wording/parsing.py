@@ -1,7 +1,8 @@
 """Takes a training report apart: what describes each boxed disease, and what stands alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from mmfwsrg.structures import Case
 
@@ -9,14 +10,17 @@ from .. import lexicon
 from ..mentions import MentionMatcher
 from ..reading.sections import Section
 from ..reading.statuses import Status
-from ..tokenizer import is_word, spelled_tokens
+from ..tokenizer import is_word, spelled_tokens, word_set
 from .words import Word, stated_terms, words_of
 
 MODIFIER = '^'
 """Marks the terms before the noun, as the "mild" of "mild bulge" is not that of "mild pressure"."""
 
 _SEPARATORS = lexicon.JOINTS | {','}
-_CLAUSE_WORDS = lexicon.COPULAS | lexicon.REPORTING | {'which', 'that', 'there', 'but', 'more'}
+_CLAUSE_WORDS = (
+    lexicon.COPULAS | lexicon.REPORTING | word_set('which that there but more associated')
+)
+_LINKS = word_set('and ,')
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,12 @@ class Description:
         return stated_terms(self.words) | before
 
     def chunks(self) -> Iterator[list[Word]]:
-        """Each run of words that a preposition or a participle opens, with its list if any."""
-        for words in (self.lead, self.words[self.end :]):
+        """Each run of words that a preposition or a participle opens, with its list if any.
+
+        They end where the sentence turns to time, on which only a measurement may speak.
+        """
+        after = list(takewhile(lambda x: not lexicon.TIME.match(x.lower), self.words[self.end :]))
+        for words in (self.lead, after):
             chunk: list[Word] = []
             for word, following in zip(words, [*words[1:], None]):
                 is_new = _opens_chunk(word, following, chunk)
@@ -61,9 +69,6 @@ class Description:
                 if is_new or chunk:
                     chunk.append(word)
             yield from _trimmed(chunk)
-
-
-_LINKS = frozenset(['and', ','])
 
 
 @dataclass
@@ -77,10 +82,10 @@ class ParsedReport:
         return {term for x in self.descriptions[disease] for term in x.terms}
 
 
-def parse_report(case: Case, matcher: MentionMatcher) -> ParsedReport:
+def parse_report(case: Case, matcher: MentionMatcher, spelling: Mapping[str, str]) -> ParsedReport:
     parsed, sentences = ParsedReport(), matcher.read(case.report)
     for index, sentence in enumerate(sentences):
-        words, position = words_of(sentence), (index + 0.5) / len(sentences)
+        words, position = words_of(sentence, spelling), (index + 0.5) / len(sentences)
         if sentence.passage.section is Section.ADVICE:
             continue
         nouns = list(_nouns(words))
@@ -107,10 +112,6 @@ def conjuncts(chunk: Sequence[Word]) -> tuple[list[Word], list[list[Word]]]:
     return list(chunk[:start]), [item for item in items if item]
 
 
-def is_participle(word: Word) -> bool:
-    return word.lower.endswith('ing') and len(word.text) > 5 and word.is_content
-
-
 def _nouns(words: Sequence[Word]) -> Iterator[tuple[str | None, int, int]]:
     """The disease, if it is named, and the span of each noun that asserts a lesion."""
     for start, word in enumerate(words):
@@ -129,7 +130,7 @@ def _opens_chunk(word: Word, following: Word | None, chunk: Sequence[Word]) -> b
     after_opener = bool(chunk) and not any(x.is_content for x in chunk[1:])
     if word.lower in lexicon.PREPOSITIONS:
         return not after_opener and not (chunk and word.lower == 'of')
-    return is_participle(word) and not after_opener
+    return word.is_participle and not after_opener
 
 
 def _is_inside_chunk(word: Word) -> bool:

@@ -12,7 +12,7 @@ from ..plurals import inflect
 from ..privacy import fewest_patients
 from ..reading.statuses import Status
 from ..tokenizer import detokenize
-from .parsing import MODIFIER, Description, ParsedReport, conjuncts, is_participle
+from .parsing import MODIFIER, Description, ParsedReport, conjuncts
 from .words import Word, is_checkable, required_terms
 
 Kind = Literal['modifier', 'place', 'detail', 'sentence']
@@ -84,7 +84,7 @@ class _Usage:
                 yield _Use('modifier', modifiers[start:end], start - len(modifiers))
                 start = end
         for position, chunk in enumerate(description.chunks()):
-            if is_participle(chunk[0]) and self._share('the', chunk[0].term, chunk[0].term) > 0.1:
+            if chunk[0].is_participle and self._share('the', chunk[0].term, chunk[0].term) > 0.1:
                 continue  # An adjective, as in "the exiting root".
             kind: Kind = 'place' if chunk[0].lower in lexicon.PLACE_PREPOSITIONS else 'detail'
             opener, items = conjuncts(chunk)
@@ -92,6 +92,8 @@ class _Usage:
                 opener[0] = replace(opener[0], text='in')
             for item in filter(None, (self._completed(x, items[-1], kind) for x in items)):
                 yield _Use(kind, [*opener, *item], position)
+                if kind == 'detail':  # The first item's article may not suit the others.
+                    opener = [word for word in opener if word.lower not in lexicon.ARTICLES]
 
     def _share(self, first: str, second: str, of: str) -> float:
         return self.pairs[first, second] / self.counts[of]

@@ -1,7 +1,7 @@
 """The words of a training report, and the terms by which two wordings are told to agree."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -33,18 +33,23 @@ class Word:
         return is_word(self.text) and not is_neutral
 
     @property
+    def is_participle(self) -> bool:
+        return self.lower.endswith('ing') and len(self.text) > 5 and self.is_content
+
+    @property
     def term(self) -> str:
         """One for "compressing" and "compression". That of a denied word starts with a minus."""
-        stem = _ENDING.sub('', lexicon.ABBREVIATIONS.get(self.lower, self.lower))
+        stem = _ENDING.sub('', self.lower)
         return _MARKS.get(self.status, '?') + stem
 
 
-def words_of(sentence: ReadSentence) -> list[Word]:
+def words_of(sentence: ReadSentence, spelling: Mapping[str, str]) -> list[Word]:
     """Without the bullet and the stop. "L4/L5" and "L4-5" both become "L4-L5"."""
     diseases = {i: x.disease for x in sentence.mentions for i in range(x.start, x.end)}
     bullet, words = BULLET.match(sentence.passage.text), []
     for index in range(len(spelled_tokens(bullet[0])) if bullet else 0, len(sentence.words)):
-        words.append(Word(sentence.words[index], sentence.statuses[index], diseases.get(index)))
+        text = spelling.get(sentence.words[index].lower(), sentence.words[index])
+        words.append(Word(text, sentence.statuses[index], diseases.get(index)))
         for length in (1, 3):
             if code := _CODE.fullmatch(''.join(word.text for word in words[-length:])):
                 text = f'{code[1]}{code[2]}-{code[3] or code[1]}{code[4]}'.upper()
@@ -65,7 +70,14 @@ def required_terms(words: Sequence[Word]) -> frozenset[str]:
     Pairs keep "upper left" apart from "upper right and lower left". The last is not required,
     as lists share their noun: "upper left and lower left quadrants".
     """
-    return frozenset(stated_terms(words) - set(_pairs(words)[-1:]))
+    pairs = _pairs(words[words[0].is_participle :])[:-1]
+    return frozenset([*(word.term for word in words if word.is_content), *pairs])
+
+
+def cuts_a_list(terms: frozenset[str], words: Sequence[Word]) -> bool:
+    """Whether they have one side of an "and": a "frontal view" is not "frontal and lateral"."""
+    triples = zip(words, words[1:], words[2:])
+    return any(x.lower == 'and' and (a.term in terms) != (b.term in terms) for a, x, b in triples)
 
 
 def opposite(term: str) -> str:
