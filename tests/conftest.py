@@ -47,7 +47,6 @@ def trained(tmp_path_factory, tiny_config):
 
     work_dir = tmp_path_factory.mktemp('trained')
     options = ['train_cfg.max_epochs=4', 'train_dataloader.min_epoch_steps=100']
-    options += ['report_cfg.steps_per_epoch=80']
     main(['train', str(tiny_config), '--work-dir', str(work_dir), '--cfg-options', *options])
     return work_dir
 

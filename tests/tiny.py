@@ -29,7 +29,7 @@ STEPS = [
 """The paper's way of teaching, cut short."""
 VARIANTS = [
     'fwsrg_r18',
-    'fwsrg_plus_r18',
+    'pointing',
     *(f'ablation{n}' for n in (1, 2, 3, 4)),
     'r2gen',
     'grounded',
@@ -76,7 +76,8 @@ def write_config(folder, data, base='fwsrg_plus_r18'):
     names = [category['name'] for category in categories] + UNHEARD
     (folder / 'names.json').write_text(json.dumps({name: name_vector(name) for name in names}))
     teaching = f'adaptation = {STEPS}'
-    if 'plus' in base:
+    head = None if 'plus' in base else dict(width=32, layers=1, heads=2, hidden=64)
+    if base in ('fwsrg_plus_r18', 'pointing'):
         encoder = write_encoder(folder / 'encoder')
         teaching = f'closed_form = dict(encoder={encoder!r}, layers=(0, 1, 2))'
     (folder / 'tiny.py').write_text(f"""
@@ -93,7 +94,7 @@ model = dict(
         roi_head=dict(width=48, bins=5),
         regions=dict(samples=24, unsampled=8, max_lesions=12),
     ),
-    report_head=dict(width=32, layers=1, heads=2, hidden=64),
+    report_head={head},
 )
 {teaching}
 train_cfg = dict(max_epochs=1)
@@ -107,7 +108,9 @@ report_cfg = dict(steps_per_epoch=3, lr=1e-2)
 
 def make_model(name, seed=0, **options):
     """An untrained model of a shipped config, at the CPU's sizes."""
-    config = load_config(name, None if name.startswith('fwsrg') else 'fwsrg_r18', options)
+    config = load_config(
+        name, None if name.startswith(('fwsrg', 'pointing')) else 'fwsrg_r18', options
+    )
     torch.manual_seed(seed)
     recipe = Recipe(
         plain({'lesion_sides': [8, 32], 'max_length': 24, **config.model}), [64, 64], '', [], {}

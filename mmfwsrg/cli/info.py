@@ -62,7 +62,8 @@ def phrase_lines(info: Mapping[str, Any]) -> Iterator[str]:
         yield '  On held-out patients: how often it was right, and how often written.'
         yield '  * Also for a taught disease.'
     for x in info['phrases']:
-        yield f'  {x["right"]:4.0%} of {x["written"]:<5,}{"*" if x["for_taught"] else " "} {x["text"]}'
+        mark = '*' if x['for_taught'] else ' '
+        yield f'  {x["right"]:4.0%} of {x["written"]:<5,}{mark} {x["text"]}'
     yield from (f'  Standard: {text}' for text in info['standard'])
     yield from (f'  Measured: {text}' for text in info['changes'])
 

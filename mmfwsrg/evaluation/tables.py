@@ -15,6 +15,7 @@ _GROUPS = {
         'ROUGE_L': 'ROUGE-L',
         'CIDEr': 'CIDEr',
     },
+    'claims': {'claim_precision': 'Claim P', 'claim_recall': 'Claim R', 'claim_F1': 'Claim F1'},
     'findings': {
         'disease_F1': 'Disease F1',
         'bbox_mAP': 'AP',

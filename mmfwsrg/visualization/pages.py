@@ -27,6 +27,13 @@ PIXELS_PER_PAGE = 64_000_000
 """The frames of a long case share this budget. Those that the report rests on stay large."""
 READERS = 4
 """Bounds memory, as each thread may hold a full-size frame."""
+BASES = {
+    'measured': 'Computed from the boxes or the file',
+    'predicted': 'Predicted from the pixels or the boxes, and validated on held-out patients',
+    'standard': 'Makes no claim about this patient',
+    'edited': 'Written by a person',
+    'unchecked': 'Free text that nothing has checked',
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +63,7 @@ def write_page(
         case=case,
         report=report,
         taught=taught,
+        bases=BASES,
         show_truth=show_truth,
         colours=_colours(diseases),
         sentences=zip(report.sentences, linked),

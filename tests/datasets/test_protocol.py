@@ -65,9 +65,10 @@ def datasets(draw):
 @given(datasets(), st.integers(1, 4), st.integers(0, 9))
 def test_nothing_leaks_and_every_case_is_accounted_for(cases, shots, seed):
     made = protocol(cases, shots, seed, draws=2)
+    unchanged = {case.id for case in made.train_of_format_2}
     for trained in made.train:
         assert trained.diseases <= set(CLASSES.seen)
-        assert 'cyst' not in trained.report and (trained.report or trained.id in made.shortened)
+        assert 'cyst' not in trained.report and (trained.report or trained.id not in unchanged)
     assert not patients(made.train) & patients(c for c in cases if c.diseases & HELD_OUT)
     for draw in made.draws:
         queries = [case for case in draw.mix if case not in made.seen]
@@ -156,7 +157,9 @@ def test_a_training_report_loses_only_the_sentence_that_denies_a_novel_disease(l
     cases = [case(side, ['scar'], report=text, split=side) for side in ('train', 'val', 'test')]
     made = protocol(cases * (level == 'patient') or cases[:1], level=level)
     assert [c.report for c in made.train] == ['A 1.5 mm scar. No drusen.']
-    assert made.shortened == ('train',) and any('denying' in note for note in made.notes)
+    assert not made.train_of_format_2 and any(
+        'naming a val or novel' in note for note in made.notes
+    )
     assert all(c.report == text for c in made.val + made.seen)
 
 

@@ -67,7 +67,7 @@ def test_a_foreign_type_is_not_imported(part, content, tmp_path, monkeypatch):
 
 def test_loading_is_strict(content, tmp_path):
     assert 'Upgrade' in refused(content | {'format': content['format'] + 1}, tmp_path)
-    assert 'do not fit' in refused(content | {'vocabulary': content['vocabulary'][1:]}, tmp_path)
+    assert 'do not fit' in refused(content | {'wording': {'title': ''}}, tmp_path)
     content['diseases']['known'].pop()
     assert 'do not fit' in refused(content, tmp_path)
     assert 'not an mmfwsrg checkpoint' in refused({'state_dict': {}}, tmp_path)

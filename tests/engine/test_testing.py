@@ -21,7 +21,8 @@ from mmfwsrg.text.mentions import MentionMatcher
 
 
 def reports(checkpoint, cases):
-    [answers] = run_jobs([Job(checkpoint.teacher, cases)], checkpoint.recipe.frame_cache(), {})
+    given = checkpoint.recipe.frame_cache(), checkpoint.reporter()
+    [answers] = run_jobs([Job(checkpoint.teacher, cases)], *given)
     return answers.on(cases)
 
 
@@ -29,7 +30,12 @@ def test_the_files_keep_their_contract(tested):
     results, protocol = read(tested / 'metrics.json'), read(tested / 'protocol.json')
     keys = ['BLEU_4', 'METEOR', 'CIDEr', 'bbox_mAP', 'disease_F1', 'grounding_recall', 'cases']
     assert {f'{s}/{k}' for s in ('seen', 'novel', 'mix') for k in keys} <= results['metrics'].keys()
-    assert results['controls'].keys() == {'constant_report', 'name_all', 'reference_report'}
+    assert results['controls'].keys() == {
+        'constant_report',
+        'name_all',
+        'reference_report',
+        'shuffled_cases',
+    }
     assert results['run']['adaptation'] == [] and results['run']['closed_form']['ridge'] == 0.1
     for key in ('seen_disease_F1_before', 'novel_case_AUC', 'novel_false_alarms'):
         assert 0 <= results['metrics'][f'mix/{key}'] <= 1

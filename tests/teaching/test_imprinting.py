@@ -8,6 +8,7 @@ from mmfwsrg.datasets.loader import one_case_each
 from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.prediction import Job, run_jobs
+from mmfwsrg.engine.reporting import Reporter
 from mmfwsrg.models.detector.statistics import RegionStatistics
 from mmfwsrg.structures import Disease, TrueBox
 from mmfwsrg.teaching import Support
@@ -37,7 +38,7 @@ def teach(teacher, steps, name, frames, cases=()):
 
 
 def reports(teacher, cases):
-    [answers] = run_jobs([Job(teacher, cases)], teacher.cache, {})
+    [answers] = run_jobs([Job(teacher, cases)], teacher.cache, Reporter())
     return answers.on(cases)
 
 

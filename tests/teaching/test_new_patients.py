@@ -14,6 +14,7 @@ from mmfwsrg.datasets.synthetic import write_angiograms
 from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.prediction import Job, run_jobs
+from mmfwsrg.engine.reporting import Reporter
 from mmfwsrg.errors import UserError
 from mmfwsrg.evaluation.detection import iou
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
@@ -56,7 +57,7 @@ def strangers(tmp_path_factory):
 
 def counted(teacher, cases, trained):
     cache = load_checkpoint(trained / 'model.pth').recipe.frame_cache()
-    [answers] = run_jobs([Job(teacher, cases)], cache, {})
+    [answers] = run_jobs([Job(teacher, cases)], cache, Reporter())
     return [{(x.frame, x.bbox, x.disease, x.score) for x in r.counted} for r in answers.on(cases)]
 
 

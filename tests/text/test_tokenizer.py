@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmfwsrg.text.tokenizer import detokenize, scored_tokens, split_sentences, tokenize
+from mmfwsrg.text.tokenizer import detokenize, is_word, scored_tokens, split_sentences, tokenize
 from mmfwsrg.text.vocabulary import Vocabulary
 
 WORDS = ['edema', 'Non-perfusion', '1.5', '11', '<', 'PD', 'µm', '4b', '.', ',', ':', '(', ')', '%']
@@ -94,5 +94,5 @@ def test_detokenizing_keeps_the_tokens(text):
 def test_vocabulary_knows_its_reports_in_any_order(reports):
     vocabulary = Vocabulary.from_reports(reports)
     assert vocabulary.words == Vocabulary.from_reports(reports[::-1]).words
-    for tokens in map(tokenize, reports):
+    for tokens in ([x for x in tokenize(report) if is_word(x)] for report in reports):
         assert [word.lower() for word in vocabulary.decode(vocabulary.encode(tokens))] == tokens

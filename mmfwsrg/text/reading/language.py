@@ -7,111 +7,26 @@ from typing import Any
 
 from mmfwsrg.structures import Disease
 
+from ..tokenizer import word_set
+
 ODDS, ODDS_WITH_A_SIGN = 50, 2
 """Against English. Medical Latin alone makes a terse English note look a little foreign."""
-SIGNS = frozenset(
-    [
-        'se',
-        'el',
-        'la',
-        'los',
-        'las',
-        'le',
-        'les',
-        'du',
-        'une',
-        'pas',
-        'sans',
-        'senza',
-        'nessun',
-        'nessuna',
-        'di',
-        'del',
-        'della',
-        'não',
-        'sem',
-        'com',
-        'kein',
-        'keine',
-        'ohne',
-        'und',
-        'mit',
-        'geen',
-        'zonder',
-        'ingen',
-        'utan',
-        'bez',
-        'nie',
-        'tidak',
-        'yok',
-    ]
+SIGNS = word_set(
+    """se el la los las le les du une pas sans senza nessun nessuna di del della não sem com kein
+    keine ohne und mit geen zonder ingen utan bez nie tidak yok"""
 )
-PLAINLY_ENGLISH = frozenset(
-    [
-        'the',
-        'of',
-        'is',
-        'are',
-        'and',
-        'with',
-        'without',
-        'there',
-        'not',
-        'seen',
-        'noted',
-        'left',
-        'right',
-        'both',
-        'findings',
-        'impression',
-        'history',
-        'shows',
-        'from',
-        'at',
-        'or',
-        'level',
-        'mild',
-        'small',
-        'large',
-    ]
+PLAINLY_ENGLISH = word_set(
+    """the of is are and with without there not seen noted left right both findings impression
+    history shows from at or level mild small large"""
 )
 LANGUAGES = dict(
     pair.split(':')
-    for pair in [
-        'en:English',
-        'la:English',
-        'de:German',
-        'fr:French',
-        'es:Spanish',
-        'pt:Portuguese',
-        'it:Italian',
-        'nl:Dutch',
-        'sv:Swedish',
-        'da:Danish',
-        'no:Norwegian',
-        'fi:Finnish',
-        'pl:Polish',
-        'cs:Czech',
-        'hr:Croatian',
-        'ro:Romanian',
-        'hu:Hungarian',
-        'tr:Turkish',
-        'el:Greek',
-        'ru:Russian',
-        'uk:Ukrainian',
-        'ar:Arabic',
-        'fa:Persian',
-        'he:Hebrew',
-        'hi:Hindi',
-        'bn:Bengali',
-        'ta:Tamil',
-        'th:Thai',
-        'vi:Vietnamese',
-        'id:Indonesian',
-        'zh:Chinese',
-        'ja:Japanese',
-        'ko:Korean',
-    ]
+    for pair in word_set(
+        """en:English la:English de:German fr:French es:Spanish pt:Portuguese it:Italian nl:Dutch
+    sv:Swedish da:Danish no:Norwegian fi:Finnish pl:Polish cs:Czech hr:Croatian ro:Romanian
+    hu:Hungarian tr:Turkish el:Greek ru:Russian uk:Ukrainian ar:Arabic fa:Persian he:Hebrew hi:Hindi
+    bn:Bengali ta:Tamil th:Thai vi:Vietnamese id:Indonesian zh:Chinese ja:Japanese ko:Korean"""
+    )
 )
 
 

@@ -101,7 +101,9 @@ def _sentences(line: str) -> Iterator[str]:
     ends |= {x.start() for x in HEADING.finditer(line) if x[0][0].isupper() and ':' in x[0]}
     start = 0
     for previous, end in pairwise([0, *sorted(ends), len(line)]):
-        if any(map(str.isalpha, line[previous:end])):  # A list number joins what follows it.
+        # A list number joins what follows it.
+        is_last = end == len(line) and any(map(str.isalnum, line[start:]))
+        if is_last or any(map(str.isalpha, line[previous:end])):
             yield line[start:end].strip(' /')
             start = end
 
