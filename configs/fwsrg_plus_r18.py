@@ -14,8 +14,9 @@ model = dict(
         ),
         bbox_head=dict(semantic=False),
     ),
-    case_encoder=None,
-    report_head=None,
+    # It has no decoder: the writer assembles its reports.
+    case_encoder=dict(_delete_=True),
+    report_head=dict(_delete_=True),
 )
 writer = dict(type='PhraseWriter', precision=0.8)
 

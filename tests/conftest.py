@@ -41,6 +41,12 @@ def steps_config(tiny_config):
 
 
 @pytest.fixture(scope='session')
+def decoder_config(tiny_config):
+    """The same, with a decoder in place of the writer."""
+    return tiny_config.with_name('tiny_decoder.py')
+
+
+@pytest.fixture(scope='session')
 def trained(tmp_path_factory, tiny_config):
     """The work folder of the tiny model, trained until it finds lesions."""
     from mmfwsrg.cli.main import main
@@ -103,6 +109,19 @@ def taught(tmp_path_factory, trained, support):
     verb('teach', trained / 'model.pth', support, '--out', out)
     assert (trained / 'model.pth').read_bytes() == before
     return out
+
+
+@pytest.fixture(scope='session')
+def default_features():
+    """Those of the real encoder, where it can be downloaded."""
+    from mmfwsrg.errors import UserError
+    from mmfwsrg.models.backbones.frozen import FrozenEncoder
+    from mmfwsrg.teaching.closed_form import FeatureCache, Settings
+
+    try:
+        return FeatureCache(FrozenEncoder.from_pretrained(Settings.encoder, Settings.layers))
+    except UserError:
+        pytest.skip(f'{Settings.encoder} cannot be downloaded')
 
 
 @pytest.fixture

@@ -27,6 +27,7 @@ STEPS = [
     dict(type='Calibrate'),
 ]
 """The paper's way of teaching, cut short."""
+HEAD = dict(width=32, layers=1, heads=2, hidden=64)
 VARIANTS = [
     'fwsrg_r18',
     'pointing',
@@ -76,7 +77,6 @@ def write_config(folder, data, base='fwsrg_plus_r18'):
     names = [category['name'] for category in categories] + UNHEARD
     (folder / 'names.json').write_text(json.dumps({name: name_vector(name) for name in names}))
     teaching = f'adaptation = {STEPS}'
-    head = None if 'plus' in base else dict(width=32, layers=1, heads=2, hidden=64)
     if base in ('fwsrg_plus_r18', 'pointing'):
         encoder = write_encoder(folder / 'encoder')
         teaching = f'closed_form = dict(encoder={encoder!r}, layers=(0, 1, 2))'
@@ -94,7 +94,7 @@ model = dict(
         roi_head=dict(width=48, bins=5),
         regions=dict(samples=24, unsampled=8, max_lesions=12),
     ),
-    report_head={head},
+    report_head={dict() if 'plus' in base else HEAD},
 )
 {teaching}
 train_cfg = dict(max_epochs=1)
@@ -103,6 +103,12 @@ optim_wrapper = dict(optimizer=dict(lr=4e-3))
 report_cfg = dict(steps_per_epoch=3, lr=1e-2)
 """)
     (folder / 'steps.py').write_text(f"_base_ = 'tiny.py'\nadaptation = {STEPS}")
+    decoder = dict(
+        case_encoder=dict(type='LesionTokenEncoder'),
+        report_head=dict(type='PointingReportHead', **HEAD),
+    )
+    for name in ('tiny', 'steps'):
+        (folder / f'{name}_decoder.py').write_text(f"_base_ = '{name}.py'\nmodel = {decoder}")
     return folder / 'tiny.py'
 
 

@@ -2,8 +2,6 @@
 _base_ = '../fwsrg_plus_r18.py'
 
 model = dict(
-    case_encoder=dict(_delete_=True, type='LesionTokenEncoder'),
-    report_head=dict(
-        _delete_=True, type='PointingReportHead', width=128, layers=2, heads=4, hidden=256
-    ),
+    case_encoder=dict(type='LesionTokenEncoder'),
+    report_head=dict(type='PointingReportHead', width=128, layers=2, heads=4, hidden=256),
 )

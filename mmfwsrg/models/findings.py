@@ -10,7 +10,7 @@ from mmfwsrg.structures import Case, Finding, Frame, Lesion, Size
 
 from .change import measure_change
 
-SAME_LESION = 0.5
+SAME_LESION = 0.2
 """The share of the smaller box that two boxes of one lesion have in common."""
 
 Pixels = Callable[[int], np.ndarray]

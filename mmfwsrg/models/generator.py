@@ -32,8 +32,8 @@ class ReportGenerator(nn.Module):
     def __init__(
         self,
         extractor: Config,
-        case_encoder: Config | None,
-        report_head: Config | None,
+        case_encoder: Config,
+        report_head: Config,
         diseases: Diseases,
         vocabulary: Vocabulary,
         lesion_sides: Sequence[float],
@@ -53,9 +53,9 @@ class ReportGenerator(nn.Module):
             detail_gain=detail_gain,
             tile=tile,
         )
-        if case_encoder is None and report_head is None:
+        if not case_encoder and not report_head:
             return
-        if not (case_encoder and report_head and 'type' in case_encoder and 'type' in report_head):
+        if 'type' not in case_encoder or 'type' not in report_head:
             raise UserError(
                 'A decoder needs a type for both model.case_encoder and model.report_head. The '
                 'plus model has neither; for one with a decoder, start from ablations/pointing.'

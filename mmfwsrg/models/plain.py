@@ -22,5 +22,5 @@ class NoDetector(ReportGenerator):
 
     def __init__(self, diseases: Diseases, vocabulary: Vocabulary) -> None:
         extractor = dict(type='Extractor', backbone=dict(type='NoBackbone'), grid=1)
-        super().__init__(extractor, None, None, diseases, vocabulary, (), max_length=0)
+        super().__init__(extractor, {}, {}, diseases, vocabulary, (), max_length=0)
         self.extractor.threshold = torch.tensor(0.5)

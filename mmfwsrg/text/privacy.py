@@ -54,7 +54,7 @@ class ReportCleaner:
         for index, passage in enumerate(passages):
             kind = _SECTIONS.get(passage.section)
             if not kind and index < start and EXAMINATIONS.isdisjoint(tokenize(passage.text)):
-                kind = 'text before the findings'
+                kind = identifier_in(passage.text) or 'text before the findings'
             rest = ''
             if not kind:
                 is_at_edge = passage.line in (passages[0].line, passages[-1].line)

@@ -89,10 +89,7 @@ def test_teaching_needs_only_the_checkpoint(trained, support, tmp_path):
     assert done.stderr == '' and 'Left out in turn' in done.stdout
     taught = torch.load(tmp_path / 'new.pth')
     assert all(torch.equal(value, taught['weights'][k]) for k, value in content['weights'].items())
-    assert (
-        taught['closed_form']['encoder']['weights']['embedder.embedder.convolution.weight'].dtype
-        == torch.half
-    )
+    assert taught['encoder']['weights']['embedder.embedder.convolution.weight'].dtype == torch.half
 
 
 def test_frames_without_a_box_are_examples_of_absence_unless_unannotated(

@@ -175,3 +175,37 @@ def test_limits_are_refused_under_a_memory_cap(tmp_path):
     ).splitlines()
     assert ['2,000 frames' in line for line in lines] == [True, True, False, False, False]
     assert all('100 megapixels' in line for line in lines[2:])
+
+
+def nested(**tags):
+    import pydicom
+
+    (item := pydicom.Dataset()).update(tags)
+    return [item]
+
+
+ULTRASOUND = dict(PhysicalUnitsXDirection=3, PhysicalUnitsYDirection=3, PhysicalDeltaY=0.05)
+
+
+@pytest.mark.parametrize(
+    ('tags', 'spacing'),
+    [
+        (dict(PixelSpacing=[0.5, 0.25]), (0.25, 0.5)),
+        (dict(ImagerPixelSpacing=[0.5, 0.25]), (0.25, 0.5)),
+        (dict(PixelSpacing=[0.5, 0.25], ImagerPixelSpacing=[1, 1]), (0.25, 0.5)),
+        (
+            dict(
+                SharedFunctionalGroupsSequence=nested(
+                    PixelMeasuresSequence=nested(PixelSpacing=[0.5, 0.25])
+                )
+            ),
+            (0.25, 0.5),
+        ),
+        (dict(SequenceOfUltrasoundRegions=nested(**ULTRASOUND, PhysicalDeltaX=0.025)), (0.25, 0.5)),
+        (dict(PixelSpacing=[0, 0]), None),
+        ({}, None),
+    ],
+)
+def test_dicom_spacing_is_a_pixels_width_then_its_height(tags, spacing, tmp_path):
+    [frame] = find_case(save_dicom(tmp_path / 'a.dcm', picture(), **tags)).frames
+    assert frame.spacing == spacing

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 import torch
 from running import read, refusal, verb
@@ -138,6 +140,7 @@ def test_the_papers_own_sizes_take_real_steps(tiny_config, angiograms, tmp_path,
         ('custom_hooks=[Hook]', 'each item a dict'),
         ('adaptation.0.source=crop', "must be 'regions' or 'crops'"),
         ('model.report_head.heads=5', 'divisible'),
+        ('model.case_encoder.hide_name=0', 'start from ablations/pointing'),
         ('optim_wrapper.paramwise_cfg.backbone.lr_mult=0.1', "'lr_mult', which would have no"),
         ('optim_wrapper.paramwise_cfg.custom_keys.backbone.lr=0', "'custom_keys', which would"),
         ('param_scheduler.0.type=Linear', 'Check its spelling'),
@@ -149,5 +152,7 @@ def test_a_wrong_setting_is_named_at_once(option, words, tiny_config, tmp_path, 
     monkeypatch.chdir(tmp_path)
     (tmp_path / 'damaged.json').write_text('[1]')
     config = tiny_config.with_name('steps.py') if 'adaptation.' in option else tiny_config
+    if re.match(r'model\.(report_head|case_encoder\.type)', option):
+        config = tiny_config.with_name('tiny_decoder.py')
     assert words in refusal('train', config, '--cfg-options', option)
     assert not list(tmp_path.rglob('*.pth'))

@@ -198,16 +198,17 @@ def test_two_processes_train_adapt_and_test(config, tiny_config, angiograms, tra
             probe.bind(('127.0.0.1', 0))
             port = str(probe.getsockname()[1])
         flags = dict(PORT=port, GLOO_SOCKET_IFNAME='lo', CUDA_VISIBLE_DEVICES='')
-        process(ROOT / 'tools' / script, tiny_config, *words, '--import', 'tiny', **flags)
+        process(ROOT / 'tools' / script, *words, '--import', 'tiny', **flags)
 
     data = edited_copy(angiograms, tmp_path / 'data', three_cases)
     options = ['--cfg-options', 'train_dataloader.batch_size=1', 'model.joint=True']
-    launch('dist_train.sh', 2, '--data', data, '--work-dir', tmp_path / 'run', *options)
+    decoding = tiny_config.with_stem(f'{tiny_config.stem}_decoder')
+    launch('dist_train.sh', decoding, 2, '--data', data, '--work-dir', tmp_path / 'run', *options)
     assert len(read(tmp_path / 'run/protocol.json')['train']) == 3
     assert load_checkpoint(tmp_path / 'run/model.pth').model.joint
 
     words = [trained / 'model.pth', '--draws', 2]
-    launch('dist_test.sh', words[0], 2, *words[1:], '--work-dir', tmp_path / 'two')
+    launch('dist_test.sh', tiny_config, words[0], 2, *words[1:], '--work-dir', tmp_path / 'two')
     alone = [sys.executable, ROOT / 'tools/test.py', tiny_config, *words, '--import', 'tiny']
     process(*alone, '--work-dir', tmp_path / 'one', CUDA_VISIBLE_DEVICES='')
     assert (

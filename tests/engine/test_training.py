@@ -30,12 +30,12 @@ def undisturbed(tmp_path_factory, tiny_config):
 
 def test_training_writes_its_files_and_learns(trained, tested):
     names = {path.name for path in trained.iterdir()}
-    assert names >= {'model.pth', 'protocol.json', 'curves.png', 'curves_report.png', 'epoch_4.pth'}
+    assert names >= {'model.pth', 'protocol.json', 'curves.png', 'epoch_4.pth'}
     assert 'loss_cls' in next(trained.glob('*/*.log')).read_text()
     assert read(tested / 'metrics.json')['metrics']['seen/lesion_AP_50'] > 0.3
 
 
-@pytest.mark.parametrize('name', ['fwsrg_r18', 'fwsrg_plus_r18', 'r2gen', 'grounded'])
+@pytest.mark.parametrize('name', ['fwsrg_r18', 'pointing', 'r2gen', 'grounded'])
 def test_a_tiny_model_fits_a_few_cases(name):
     tiny = {'model.extractor.backbone': dict(_delete_=True, type='TinyBackbone')}
     tiny |= {'model.report_head.width': 32}
@@ -70,7 +70,7 @@ def test_nothing_is_learned_from_other_reports(tiny_config, angiograms, undistur
     data = edited_copy(angiograms, tmp_path / 'data', spoil)
     verb('train', tiny_config, '--data', data, '--work-dir', tmp_path, *LONGER)
     assert same_weights(tmp_path / 'model.pth', undisturbed / 'model.pth')
-    assert 'zebra' not in load_checkpoint(tmp_path / 'model.pth').model.report_head.vocabulary.words
+    assert b'zebra' not in (tmp_path / 'model.pth').read_bytes().lower()
 
 
 def test_reports_that_name_no_disease_still_train(tiny_config, angiograms, tmp_path, capsys):
@@ -182,14 +182,14 @@ def test_from_an_ffair_download_to_metrics(name, angiograms, tmp_path, no_java):
     assert results['metrics']['mix/grounding_precision'] is None
 
 
-def test_the_report_side_can_be_trained_alone(tiny_config, trained, tmp_path):
-    words = ['train', tiny_config, '--work-dir', tmp_path, '--cfg-options']
+def test_the_report_side_can_be_trained_alone(decoder_config, trained, tmp_path):
+    words = ['train', decoder_config, '--work-dir', tmp_path, '--cfg-options']
     words += [f'extractor_from={trained / "model.pth"}', 'model.report_head.width=16']
     assert 'training cases' in refusal(*words, 'data.seed=1')
     verb(*words)
     old, new = (load_checkpoint(folder / 'model.pth').model for folder in (trained, tmp_path))
     assert torch.equal(old.extractor.rpn_head.conv.weight, new.extractor.rpn_head.conv.weight)
-    assert new.report_head.width == 16
+    assert new.report_head.width == 16 and (tmp_path / 'curves_report.png').exists()
 
 
 def test_frames_too_large_for_their_lesions_train_and_report_in_tiles(tiny_config, tmp_path):

@@ -273,3 +273,20 @@ def test_score_runs_without_torch_or_java(tmp_path, flags, rouge):
 def test_score_names_what_is_wrong(tmp_path, predictions, message):
     with pytest.raises(SystemExit, match=message):
         main(score_arguments(tmp_path, predictions, {'a': 'Scar.'}))
+
+
+def test_claims_are_content_words_with_their_status():
+    one = case('a', 'scar', 'Mild scars at L4/L5. No edema.')
+    said_of_it = said(one, 'scar', text='There is a scar at L4-L5 and edema.')
+    scores = score_setting(Predicted([one], [said_of_it]), DISEASES, SEEN)
+    # Right: scar, L4 and L5. Edema is claimed, but denied; mild and no edema are missed.
+    assert (scores['claim_precision'], scores['claim_recall']) == (3 / 4, 3 / 5)
+    assert scores['claim_F1'] == pytest.approx(2 / 3)
+
+
+def test_shuffled_cases_get_the_reports_of_other_patients():
+    cases = [case(f'c{i}', 'scar', f'Sign{i // 2}.', patient=str(i // 2)) for i in range(12)]
+    reports = [said(x, 'scar', text=x.report) for x in cases]
+    results = scored(Predicted(cases, reports), []).to_json()
+    assert results['metrics']['seen/claim_precision'] == 1
+    assert results['controls']['shuffled_cases']['seen/claim_precision'] == 0

@@ -15,9 +15,7 @@ from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.prediction import Job, run_jobs
 from mmfwsrg.engine.reporting import Reporter
-from mmfwsrg.errors import UserError
 from mmfwsrg.evaluation.detection import iou
-from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.structures import Disease
 from mmfwsrg.teaching import ClosedFormTeacher, Support
 from mmfwsrg.teaching.assessment import true_boxes
@@ -28,11 +26,8 @@ NEW = 'annular leakage'
 
 
 @pytest.fixture(scope='module')
-def encoder():
-    try:
-        return FrozenEncoder.from_pretrained(Settings.encoder, Settings.layers)
-    except UserError:
-        pytest.skip(f'{Settings.encoder} cannot be downloaded')
+def encoder(default_features):
+    return default_features.encoder
 
 
 @pytest.fixture(scope='module')
@@ -107,7 +102,9 @@ def test_teaching_from_nothing(encoder, support, strangers, tmp_path):
     normal = [case for case in strangers if not case.diseases]
     results = inferencer([case.frames[0].path.parent for case in having + normal])
     texts = [result['report'] for result in results]
-    assert texts[: len(having)].count(f'There is a {name}.') >= 0.8 * len(having)
+    assert sum(
+        x.startswith(f'There is evidence of {name}') for x in texts[: len(having)]
+    ) >= 0.8 * len(having)
     assert all(text.startswith('No lesion was detected') for text in texts[len(having) :])
     inferencer.forget(name)
     assert inferencer(having[0].frames[0].path)[0]['lesions'] == []

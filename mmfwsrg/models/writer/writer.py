@@ -104,10 +104,9 @@ class PhraseWriter:
             torch.tensor([x(inputs.frames) for x in self.predictors if is_side(x)])
         )
         # Seen diseases in the order of their classes. A taught name has no say in the order.
-        ranks = {
-            x: len(diseases.names) if x in maker.taught else i for i, x in enumerate(diseases.names)
-        }
-        parts = dict(sorted(self._findings(inputs), key=lambda pair: ranks[pair[0].disease]))
+        ranks = {name: i for i, name in enumerate(diseases.names) if name not in maker.taught}
+        found = self._findings(inputs)
+        parts = dict(sorted(found, key=lambda pair: ranks.get(pair[0].disease, torch.inf)))
         findings = tuple(parts)
         described = {x.phrase.text: x.phrase for x in self._of_kind('modifier', 'detail')}
         said = [described[text] for finding in findings for text in finding.descriptions]

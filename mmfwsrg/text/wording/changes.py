@@ -21,6 +21,7 @@ PLAIN = {
 }
 CLEAR_AREA, CLEAR_BRIGHTNESS = 0.4, 0.22
 """Logarithms of ratios that no noise explains."""
+NOISE = 0.03
 AREA_BARS = (0.06, 0.08, 0.12, 0.18, 0.27)
 AGREEMENT, FEWEST_AGREEING = 0.95, 8
 
@@ -72,14 +73,14 @@ def meaning_of(change: Change, bar: float) -> str:
     area, brightness = math.log(change.area), math.log(change.brightness)
     # Vessels near a lesion pass for a part of it while it is faint, so a small change of area
     # counts only if the lesion's contrast did not go the other way.
-    is_doubtful = change.dark or area * brightness < 0
+    is_doubtful = change.dark or (area * brightness < 0 and abs(brightness) > NOISE)
     if abs(area) >= (CLEAR_AREA if is_doubtful else bar):
         return 'grows' if area > 0 else 'shrinks'
     if change.dark:
         return 'stays dark'
     if abs(brightness) >= CLEAR_BRIGHTNESS:
         return 'brightens' if brightness > 0 else 'fades'
-    return 'keeps its size' if is_doubtful or abs(area) < bar / 2 else ''
+    return 'keeps its size' if abs(area) < (CLEAR_AREA if is_doubtful else bar) / 2 else ''
 
 
 def _clauses(description: Description) -> Iterator[tuple[str, str]]:

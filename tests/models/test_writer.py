@@ -1,0 +1,143 @@
+"""An invented site, whose frames show some of what its reports say and not the rest."""
+
+import io
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+
+from mmfwsrg.evaluation.scorer import Predicted, score_setting
+from mmfwsrg.models import Diseases
+from mmfwsrg.models.findings import FindingMaker
+from mmfwsrg.models.writer import PhraseWriter
+from mmfwsrg.models.writer.examples import Example
+from mmfwsrg.structures import Case, CaseReport, Disease, Frame, Lesion, TrueBox
+from mmfwsrg.structures.reports import ranked
+from mmfwsrg.text.wording.parsing import parse_report
+
+SEEN = [Disease('bulge'), Disease('cyst'), Disease('scar')]
+DISEASES = Diseases(SEEN, [], torch.zeros(3, 1))
+LEVELS, BOX = ['L3-L4', 'L4-L5', 'L5-S1'], (30, 30, 60, 60)
+NORMAL = 'No lesion is seen.'
+
+
+def make_case(number):
+    """Shape and severity show in the pixels; a halo goes with the disease; spasm is chance."""
+    rng = random.Random(number)
+    disease, shape = rng.choice(SEEN).name, rng.choice(['oval', 'irregular'])
+    grade, levels = rng.choice(['mild', 'severe']), sorted(rng.sample(range(3), rng.randint(0, 2)))
+    frames = tuple(
+        Frame(
+            f'{number}/{i}',
+            Path(shape, grade, disease),
+            100,
+            100,
+            boxes=(TrueBox(disease, BOX),) * (i in levels),
+        )
+        for i in range(3)
+    )
+    where = ' and '.join(LEVELS[i] for i in levels) + ' level' + 's' * (len(levels) > 1)
+    found = f'{grade} {shape} {disease} noted at {where}' + ' with a halo' * (disease == 'cyst')
+    spasm = 'Muscle spasm.\n' * (rng.random() < 0.85)
+    return Case(str(number), frames, f'Spine MRI\n{spasm}{found if levels else NORMAL}')
+
+
+def encode(frame, window=None):
+    shape, grade, disease = frame.path.parts
+    facts = [shape == 'oval', grade == 'mild', *(disease == x.name for x in SEEN)]
+    noise = torch.Generator().manual_seed(random.Random(frame.name).getrandbits(32))
+    return torch.tensor(facts).repeat(3) + 0.3 * torch.randn(4, 4, 15, generator=noise)
+
+
+def maker(case, taught=()):
+    return FindingMaker(case, [].__getitem__, False, taught)
+
+
+def fitted(misses=0):
+    cases = map(make_case, range(150))
+    examples = [Example.of(maker(x), parse_report(x, DISEASES.matcher, {}), encode) for x in cases]
+    detected = [({'cyst'}, set() if i < misses else {'cyst'}) for i in range(20)]
+    (writer := PhraseWriter()).fit(examples, detected + [(set(), set())] * 10, time_series=False)
+    return writer
+
+
+@pytest.fixture(scope='module')
+def writer():
+    return fitted()
+
+
+@pytest.fixture(scope='module')
+def strangers():
+    return [make_case(number) for number in range(1000, 1060)]
+
+
+def report(writer, case, name=None, taught=()):
+    boxes = ((frame, box) for frame in case.frames for box in frame.boxes)
+    lesions = ranked(Lesion(0, f.name, box.bbox, name or box.disease, 0.9) for f, box in boxes)
+    findings, sentences = writer.write(maker(case, taught), lesions, encode, DISEASES)
+    return CaseReport(case.id, sentences, lesions, 0.5, True, findings)
+
+
+def test_only_what_the_frames_show_earns_a_place(writer):
+    assert {x.phrase.text: x.inputs for x in writer.predictors if x.phrase.kind != 'modifier'} == {
+        **{f'at {level} level': 'order' for level in LEVELS},
+        NORMAL: 'absence',
+    }
+    modifiers = {x.phrase.text: x for x in writer.predictors if x.phrase.kind == 'modifier'}
+    assert modifiers.keys() == {'oval', 'irregular', 'mild', 'severe'}
+    assert all(x.right > 0.9 for x in modifiers.values())
+
+
+def test_new_patients_get_their_own_levels_and_shapes(writer, strangers):
+    for case in strangers:
+        written = report(writer, case)
+        assert (written.sentences[0].text, written.sentences[0].basis) == ('Spine MRI.', 'standard')
+        assert len(written.findings) == len(written.lesions)
+        for sentence in written.sentences:
+            own = {LEVELS[int(written.lesions[id].frame[-1])] for id in sentence.lesions}
+            assert {level for level in LEVELS if level in sentence.text} == own
+        if case.diseases:
+            assert case.frames[0].path.parts[0] in written.report
+        assert 'spasm' not in written.report and 'halo' not in written.report
+
+
+def test_a_frames_number_says_nothing_in_a_case_of_another_length(writer, strangers):
+    case = next(x for x in strangers if x.frames[2].boxes)
+    assert 'level' not in report(writer, replace(case, frames=case.frames[2:])).report
+
+
+def test_a_taught_disease_gets_a_shape_and_a_place_but_no_grade(writer, strangers):
+    case = next(x for x in strangers if x.frames[0].boxes)
+    shape, grade, _ = case.frames[0].path.parts
+    assert grade in report(writer, case).report.lower()
+    text = report(writer, case, 'Odd spot', taught=['Odd spot']).report
+    assert f'{shape} Odd spot noted at L3-L4' in text and grade not in text.lower()
+
+
+def test_all_clear_is_said_only_if_the_detector_seldom_misses(writer, strangers):
+    normal = next(x for x in strangers if not x.diseases)
+    assert report(writer, normal).report == f'Spine MRI. {NORMAL}'
+    assert report(fitted(misses=8), normal).report == 'Spine MRI. No lesion was detected.'
+
+
+def test_random_weights_score_badly_on_claims_but_not_on_diseases(writer, strangers):
+    def scores(writer):
+        predicted = Predicted(strangers, [report(writer, case) for case in strangers])
+        return score_setting(predicted, SEEN, DISEASES.names)
+
+    (broken := PhraseWriter()).load(writer.to_plain())
+    noise = torch.Generator().manual_seed(0)
+    broken.predictors = [
+        replace(x, weights=torch.randn(x.weights.shape, generator=noise)) for x in writer.predictors
+    ]
+    good, bad = scores(writer), scores(broken)
+    assert good['disease_F1'] == bad['disease_F1'] == 1
+    assert good['claim_precision'] > 0.97 and bad['claim_F1'] < good['claim_F1'] - 0.1
+
+
+def test_it_writes_the_same_after_saving(writer, strangers):
+    torch.save(writer.to_plain(), stored := io.BytesIO())
+    (loaded := PhraseWriter()).load(torch.load(io.BytesIO(stored.getvalue()), weights_only=True))
+    assert [report(loaded, x) for x in strangers] == [report(writer, x) for x in strangers]
