@@ -7,15 +7,19 @@ from pathlib import Path
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from mmfwsrg.evaluation.scorer import Predicted, score_setting
 from mmfwsrg.models import Diseases
 from mmfwsrg.models.findings import FindingMaker
 from mmfwsrg.models.writer import PhraseWriter
 from mmfwsrg.models.writer.examples import Example
+from mmfwsrg.models.writer.predictors import Trial
 from mmfwsrg.structures import Case, CaseReport, Disease, Frame, Lesion, TrueBox
 from mmfwsrg.structures.reports import ranked
 from mmfwsrg.text.wording.parsing import parse_report
+from mmfwsrg.text.wording.phrases import Phrase
 
 SEEN = [Disease('bulge'), Disease('cyst'), Disease('scar')]
 DISEASES = Diseases(SEEN, [], torch.zeros(3, 1))
@@ -31,7 +35,7 @@ def make_case(number):
     frames = tuple(
         Frame(
             f'{number}/{i}',
-            Path(shape, grade, disease),
+            Path(shape, grade, disease, str(i)),
             100,
             100,
             boxes=(TrueBox(disease, BOX),) * (i in levels),
@@ -45,10 +49,11 @@ def make_case(number):
 
 
 def encode(frame, window=None):
-    shape, grade, disease = frame.path.parts
+    shape, grade, disease, level = frame.path.parts
     facts = [shape == 'oval', grade == 'mild', *(disease == x.name for x in SEEN)]
+    facts += [level == x for x in '012']
     noise = torch.Generator().manual_seed(random.Random(frame.name).getrandbits(32))
-    return torch.tensor(facts).repeat(3) + 0.3 * torch.randn(4, 4, 15, generator=noise)
+    return torch.tensor(facts).repeat(3) + 0.3 * torch.randn(4, 4, 24, generator=noise)
 
 
 def maker(case, taught=()):
@@ -90,6 +95,17 @@ def test_only_what_the_frames_show_earns_a_place(writer):
     assert all(x.right > 0.9 for x in modifiers.values())
 
 
+@pytest.mark.parametrize('seed', range(8))
+def test_a_side_that_the_frames_do_not_show_is_never_learned(seed):
+    random_numbers = torch.Generator().manual_seed(seed)
+    phrases = [Phrase('place', f'in the left lobe {n}', frozenset()) for n in range(10)]
+    labels = torch.randint(2, (80, 10), generator=random_numbers).float()
+    inputs = {'anatomy': torch.randn(80, 1, 30, generator=random_numbers)}
+    assert not list(
+        Trial(phrases, labels, list(map(str, range(80))), ['cyst'] * 80, inputs).run(0.8)
+    )
+
+
 def test_new_patients_get_their_own_levels_and_shapes(writer, strangers):
     for case in strangers:
         written = report(writer, case)
@@ -108,9 +124,17 @@ def test_a_frames_number_says_nothing_in_a_case_of_another_length(writer, strang
     assert 'level' not in report(writer, replace(case, frames=case.frames[2:])).report
 
 
+def test_levels_follow_the_frames_when_their_order_is_another(writer, strangers):
+    for case in strangers[:20]:
+        turned = report(writer, replace(case, frames=case.frames[::-1]))
+        stated = {turned.lesions[x.lesions[0]].frame[-1]: x.place for x in turned.findings}
+        boxed = [i for i, frame in enumerate(case.frames) if frame.boxes]
+        assert stated == {str(i): f'at {LEVELS[i]} level' for i in boxed}
+
+
 def test_a_taught_disease_gets_a_shape_and_a_place_but_no_grade(writer, strangers):
     case = next(x for x in strangers if x.frames[0].boxes)
-    shape, grade, _ = case.frames[0].path.parts
+    shape, grade, *_ = case.frames[0].path.parts
     assert grade in report(writer, case).report.lower()
     text = report(writer, case, 'Odd spot', taught=['Odd spot']).report
     assert f'{shape} Odd spot noted at L3-L4' in text and grade not in text.lower()
@@ -141,3 +165,21 @@ def test_it_writes_the_same_after_saving(writer, strangers):
     torch.save(writer.to_plain(), stored := io.BytesIO())
     (loaded := PhraseWriter()).load(torch.load(io.BytesIO(stored.getvalue()), weights_only=True))
     assert [report(loaded, x) for x in strangers] == [report(writer, x) for x in strangers]
+
+
+WORDS = (
+    'bulge cysts mass no the a of at in with and or , . : ( ) - ? \n L4/5 1. mild left MRI there is'
+)
+PROSE = st.lists(
+    st.sampled_from([*WORDS.split(' '), 'pressing', 'sac', 'all four levels']), max_size=16
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(PROSE.map(' '.join), min_size=1, max_size=3), st.integers(1, 12))
+def test_any_prose_gives_a_writer_that_asserts_just_what_was_found(texts, count):
+    cases = [replace(make_case(n), report=texts[n % len(texts)]) for n in range(count)]
+    examples = [Example.of(maker(x), parse_report(x, DISEASES.matcher, {}), encode) for x in cases]
+    (writer := PhraseWriter()).fit(examples, [], time_series=False)
+    for case in cases[:3]:
+        assert DISEASES.matcher.asserted(report(writer, case).report) == case.diseases

@@ -99,6 +99,13 @@ History: cyst. A scar is seen. | ~cyst +scar
 INDICATION\nCyst\nEdema\n\nA scar is seen. | ~cyst ~edema +scar
 **Comparison:** cyst in 2019.\n**Impression:** No cyst. Possible scar. | -cyst ?scar
 No cyst on the left. A cyst on the right. | +cyst
+Negative for cyst, scar, and is otherwise normal. | -cyst -scar
+Denies fever, cyst, edema in the legs, scar. | -cyst -edema -scar
+No acute findings, scar of the apex. | +scar
+No fracture with mild edema. | +edema
+Evidence of prior leakage. Healed scar. | +leakage +scar
+Not taking drugs for her edema. | +edema
+No leakage and scar is stable. | -leakage +scar
 Normal study. |
 """
 

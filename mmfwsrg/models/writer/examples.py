@@ -14,7 +14,7 @@ from mmfwsrg.text.wording.phrases import Phrase
 from mmfwsrg.text.wording.words import cuts_a_list, stated_terms
 
 from ..findings import FindingMaker, Track
-from .inputs import CaseInputs, Encode
+from .inputs import MOST_VIEWS, CaseInputs, Encode
 
 JITTER = 0.05
 """Of a box's side. A predictor must pass on boxes about as loose as a detector's."""
@@ -36,7 +36,8 @@ class Example:
         """It reads all pixels now, and keeps only what it pooled from them."""
         case, every = maker.case, maker.tracks(_true_lesions(maker))
         inputs = CaseInputs(maker, _thinned(every), encode)
-        for family in ('frames', 'look', 'anatomy') if every else ('frames',):
+        has_views = not maker.time_series and len(case.frames) <= MOST_VIEWS
+        for family in ('frames', *['look', 'anatomy'] * bool(every), *['means'] * has_views):
             getattr(inputs, family)
         counts = Counter(track.best.disease for track in every)
         changes = {

@@ -11,7 +11,9 @@ from mmfwsrg.text import lexicon
 from mmfwsrg.text.wording.phrases import Phrase
 
 from .examples import Example
+from .inputs import MOST_VIEWS
 from .predictors import FEWEST_WRITTEN, Predictor, Trial
+from .views import Views
 
 MOST_SIDES = 4
 Detected = Sequence[tuple[Collection[str], Collection[str]]]
@@ -48,14 +50,24 @@ def fit_sentences(
     return [*kept, *better, *filter(None, absences.values())]
 
 
+def fit_views(examples: Sequence[Example], precision: float) -> Views | None:
+    """If nearly every case has the same few frames. Also gives those cases their `views`."""
+    usual, count = Counter(len(x.inputs.read) for x in examples).most_common(1)[0]
+    if not 1 < usual <= MOST_VIEWS or count < 0.9 * len(examples):
+        return None
+    regular = [example for example in examples if len(example.inputs.read) == usual]
+    for example in regular:
+        example.inputs.views = list(range(usual))
+    means = torch.stack([example.inputs.means for example in regular])
+    return Views.fit(means, [example.patient for example in regular], precision)
+
+
 def fit_descriptions(
-    phrases: Sequence[Phrase], examples: Sequence[Example], time_series: bool, precision: float
+    phrases: Sequence[Phrase], examples: Sequence[Example], precision: float
 ) -> Iterator[Predictor]:
     """A bag holds the lesions of one disease in one case."""
-    usual, count = Counter(len(x.inputs.read) for x in examples).most_common(1)[0]
-    # Where nearly every case has the same few views, a frame's number tells what it shows.
-    is_fixed = not time_series and usual > 1 and count >= 0.9 * len(examples)
-    examples = [x for x in examples if not is_fixed or len(x.inputs.read) == usual]
+    is_fixed = any(example.inputs.views for example in examples)
+    examples = [example for example in examples if example.inputs.views or not is_fixed]
     bags = [(x, disease) for x in examples for disease in sorted(x.report.descriptions)]
     places = [phrase for phrase in phrases if phrase.kind == 'place']
     others = [phrase for phrase in phrases if phrase.kind != 'place']

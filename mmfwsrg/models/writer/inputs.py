@@ -25,7 +25,7 @@ WINDOW = 2.2
 INSIDE, AROUND = (0.1, 0.1, 0.9, 0.9), (-0.3, -0.3, 1.3, 1.3)
 BELOW, ABOVE, EVERYWHERE = (0, 1, 1, 1.6), (0, -0.6, 1, 0), (-1e4, -1e4, 1e4, 1e4)
 """Regions, in units of the lesion's box."""
-MOST_FRAMES = 4
+MOST_FRAMES, MOST_VIEWS = 4, 12
 KNOTS = 5
 """Along each side of the frame."""
 SEES_THE_LESION = frozenset(['look', 'anatomy'])
@@ -79,6 +79,8 @@ class CaseInputs:
         self.boxes = torch.from_numpy(shares).float()
         self.sides = torch.zeros(0)
         """(K,): what the case's sentences on its side or view predict, from -1 to 1."""
+        self.views: list[int] | None = None
+        """Each frame's place among the views that every case of the site has."""
         self.shown = defaultdict(set)
         for track in tracks:
             self.shown[track.best.disease].add(track.best.frame)
@@ -86,7 +88,7 @@ class CaseInputs:
     def only(self, indices: Sequence[int]) -> 'CaseInputs':
         """For these of its tracks, as a close-up of each of a hundred would cost too much."""
         part = CaseInputs(self.maker, [self.tracks[index] for index in indices], self.encode)
-        part.read, part.sides, part.shown = self.read, self.sides, self.shown
+        part.read, part.views, part.shown = self.read, self.views, self.shown
         return part
 
     @cached_property
@@ -111,10 +113,17 @@ class CaseInputs:
         return torch.cat([bumps(x, -7, 0, 11) for x in (sides.mean(1), sides.amax(1))], 1)
 
     @cached_property
+    def means(self) -> Tensor:
+        """(N, D), of every frame."""
+        return torch.stack([self.encode(x).float().mean((0, 1)) for x in self.maker.case.frames])
+
+    @property
     def order(self) -> Tensor:
-        """Which frame it is in. It has a column for each frame, so it fits cases of one length."""
-        indices = torch.tensor([self.maker.indices[track.best.frame] for track in self.tracks])
-        return one_hot(indices, len(self.maker.case.frames)).float()
+        """Which of the site's views it is in. There is no column where that is not known."""
+        if self.views is None:
+            return torch.zeros(len(self.tracks), 0)
+        views = [self.views[self.maker.indices[track.best.frame]] for track in self.tracks]
+        return one_hot(torch.tensor(views), len(self.views)).float()
 
     @property
     def position(self) -> Tensor:

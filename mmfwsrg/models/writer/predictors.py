@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from mmfwsrg.text import lexicon
 from mmfwsrg.text.wording.phrases import Phrase
@@ -20,8 +21,12 @@ BARS = (0.65, 0.7, 0.75, 0.8, 0.85, 0.9)
 PLACE_BARS = (0.5, 0.55, 0.6, *BARS)
 """A place competes with the other places, so it needs only to be the likelier."""
 FEWEST_WRITTEN = 6
-EVIDENCE = 2.5
-"""In standard deviations: how surely a predictor must know more than the disease's name."""
+EVIDENCE, STRONG_EVIDENCE = 2.5, 3.5
+"""In standard deviations: how surely a predictor must know more than the disease's name.
+
+Many phrases are tried, so some pass by chance. That does little harm where the name alone is
+nearly right enough, and much where it is a coin toss, as for a side.
+"""
 
 
 @dataclass(frozen=True)
@@ -118,10 +123,14 @@ def _choose_bar(
 ) -> float | None:
     """The lowest at which it is right often enough, and knows more than the disease's name."""
     bars = PLACE_BARS if phrase.kind == 'place' else BARS
-    for bar in bars if _is_informed(outputs, labels, diseases) else ():
-        fired = outputs >= bar
-        if _passes(labels[fired], precision) and _is_informed(fired, labels, diseases):
-            return bar
+    members = one_hot(diseases).float()
+    by_name = members @ (labels @ members / members.sum(0))
+    for bar in bars:
+        if _passes(labels[fired := outputs >= bar], precision):
+            shortfall = max(0, precision - float(by_name[fired].mean()))
+            needed = min(STRONG_EVIDENCE, EVIDENCE + 4 * shortfall)
+            if all(_evidence(x, labels, members) >= needed for x in (outputs, fired)):
+                return bar
     return None
 
 
@@ -140,16 +149,13 @@ def _passes(fired: Tensor, precision: float) -> bool:
     return len(fired) >= FEWEST_WRITTEN and bool(fired.sum() + 0.5 >= precision * (len(fired) + 1))
 
 
-def _is_informed(outputs: Tensor, labels: Tensor, diseases: Tensor) -> bool:
-    """By Fisher's z of the correlation that is left within each disease."""
-    members = torch.nn.functional.one_hot(diseases).float()
+def _evidence(outputs: Tensor, labels: Tensor, members: Tensor) -> float:
+    """Fisher's z of the correlation that is left within each disease."""
     a, b = (
         x - members @ (x @ members / members.sum(0)) for x in (outputs.float().clamp(0, 1), labels)
     )
     correlation = (a @ b / (a.norm() * b.norm()).clamp(min=1e-6)).clamp(-0.999, 0.999)
-    return (
-        float(correlation.atanh()) * max(len(labels) - members.shape[1] - 2, 0) ** 0.5 >= EVIDENCE
-    )
+    return float(correlation.atanh()) * max(len(labels) - members.shape[1] - 2, 0) ** 0.5
 
 
 def _carries_over(phrase: Phrase, family: str, fired: Tensor, precision: float) -> bool:

@@ -29,12 +29,14 @@ from .fitting import (
     find_clashes,
     fit_descriptions,
     fit_sentences,
+    fit_views,
     is_side,
     is_title,
     usual_title,
 )
 from .inputs import SEES_THE_LESION, CaseInputs, Encode
 from .predictors import Predictor
+from .views import Views
 
 DESCRIBED_TRACKS = 3
 """A finding with more lesions gets the phrases that hold for each of its best ones."""
@@ -56,6 +58,7 @@ class PhraseWriter:
         self.clashes: set[tuple[str, ...]] = set()
         self.title = ''
         """The name of the examination, where the site has only one."""
+        self.views: Views | None = None
         self.candidates = 0
 
     def fit(self, examples: Sequence[Example], detected: Detected, time_series: bool) -> None:
@@ -67,7 +70,10 @@ class PhraseWriter:
             [x for x in phrases if x not in sentences],
         )
         self.predictors = fit_sentences(claims, examples, detected, self.precision)
-        self.predictors += fit_descriptions(parts, examples, time_series, self.precision)
+        views = None if time_series else fit_views(examples, self.precision)
+        self.predictors += fit_descriptions(parts, examples, self.precision)
+        if any(predictor.inputs in ('order', 'extent') for predictor in self.predictors):
+            self.views = views
         self._choose_title(sentences, examples)
         kept = list(dict.fromkeys(predictor.phrase for predictor in self.predictors))
         self.clashes, self.candidates = set(find_clashes(kept, examples)), len(claims) + len(parts)
@@ -103,6 +109,8 @@ class PhraseWriter:
         inputs.sides = as_sides(
             torch.tensor([x(inputs.frames) for x in self.predictors if is_side(x)])
         )
+        if self.views and inputs.tracks and len(maker.case.frames) == len(self.views.biases):
+            inputs.views = self.views.of(inputs.means)
         # Seen diseases in the order of their classes. A taught name has no say in the order.
         ranks = {name: i for i, name in enumerate(diseases.names) if name not in maker.taught}
         found = self._findings(inputs)
@@ -208,11 +216,13 @@ class PhraseWriter:
             'predictors': [predictor.to_plain() for predictor in self.predictors],
             'clashes': sorted(self.clashes),
             'title': self.title,
+            'views': self.views and vars(self.views),
             'candidates': self.candidates,
         }
 
     def load(self, plain: Mapping[str, Any]) -> None:
         self.style, self.changes = Style(**plain['style']), ChangeWording(**plain['changes'])
         self.predictors = list(map(Predictor.from_plain, plain['predictors']))
+        self.views = plain['views'] and Views(**plain['views'])
         self.clashes = set(map(tuple, plain['clashes']))
         self.title, self.candidates = plain['title'], plain['candidates']

@@ -25,8 +25,8 @@ _SEEN = (
 _BE = 'is|are|was|were|be|been'
 _NOT = r"not|cannot|\w+n't"
 _ADVERBS = r'(?:(?:be|been|yet|now|since|again|also|well|\w+ly) ){0,3}'
-_GONE = 'resolved|disappeared|cleared|subsided|removed|resected|excised|healed'
-_CHANGE = 'changed?|changes|increased?|decreased?|growth|progression|improvement|worsening'
+_GONE = 'resolved|disappeared|cleared|subsided|removed|resected|excised'
+_CHANGE = 'changed?|changes|increased?|decreased?|growth|progression|improvement|worsening|relief'
 _SUCH = '(?:significant|substantial|appreciable|definite|interval|further|gross|real|major|much)'
 _PARTLY = r'partly|partial(?:ly)?|nearly|near(?:-| )complete(?:ly)?|almost|incomplete(?:ly)?|some'
 _ANSWER_NO = (
@@ -66,6 +66,7 @@ _KINDS = {
         r'(?:contrast|gadolinium)(?! (?:enhanc|extravas|leak|uptake|NAME))'
         r'|without difficulty|gram negative|(?:prior|previous) (?:to|stud\w+|exam\w*|film|scan)'
         r'|previously (?:seen|noted|described|identified|demonstrated|reported|visuali[sz]ed)'
+        r'|(?:evidence of|sequelae? of|signs? of|with|from|to) (?:an? )?(?:prior|previous|remote)'
         rf'|(?:{_BE}) (?:again|still)|{_PLUS}'
     ),
     'denial_behind': (
@@ -107,10 +108,11 @@ _KINDS = {
     # "No sign of the cyst" is about the cyst, but "no leakage from the cyst" takes it for granted.
     'transparent': (
         r'(?:evidence|signs?|features?|findings?|trace|recurrence|visuali[sz]ation|any|presence'
-        r'|suggestion|indication|demonstration|appearance) of'
+        r'|suggestion|indication|demonstration|appearance) (?:of|for)'
     ),
     'granted': (
-        r'(?:from|in|within|inside|around|of|at|on|near|into|(?:adjacent|next|related) to|beside)'
+        r'(?:from|for|in|within|inside|around|of|at|on|near|into|beside'
+        r'|(?:adjacent|next|related) to)'
         rf' (?:the|this|these|his|her|its|known)(?: {_CONTENT_WORD}){{1,4}}'
     ),
     'opening': r'[(\[]',
@@ -124,11 +126,12 @@ JOINT = phrases(
     rf'(?P<kept>(?:{_GOES_ON}) :|: (?:{_ANSWER_NO}|possibly|equivocal|uncertain|maybe){_END}'
     rf'|: (?=not )\S+|(?:neg|pos|hx|eval|lt|rt) \.|with (?:and|or) without|\? {_ANSWER_NO}{_END})'
     r'|(?P<stop>[.!;:]|but|however|although|though|whereas|while|which|who|except|yet(?! \w+ed)'
-    r'|(?:apart|aside) from|other than|besides|despite|because|nevertheless|otherwise(?= NAME)'
+    r'|(?:apart|aside) from|other than|besides|given|despite|because|nevertheless'
+    r'|otherwise(?= NAME)'
     r'|(?:secondary|due|owing) to|(?:cause|source|etiology|aetiology|reason|explanation) (?:of|for)'
     r'|to (?:explain|account for)|(?<!not )(?:presents|presented|presenting|admitted) (?:with|for)'
     r'|now (?:with|has|shows)|(?<!not )positive for'
-    r'|with (?=(?:stable|persistent|unchanged)(?!\S))\S+)'
+    r'|with (?=(?:stable|persistent|unchanged|mild|moderate|minimal|some)(?!\S))\S+)'
     r'|(?P<or>(?:, )?(?:and / or|or|nor))|(?P<and>(?:, )?(?:and|&))|(?P<comma>,)'
 )
 VERB = phrases(
@@ -142,11 +145,14 @@ PREDICATE_END = phrases(
 OPENER = phrases(
     'there|it|this|these|he|she|they|we|i|(?:the )?patient|with|only|just|also|then|now|still'
     '|showing|suggesting|indicating|representing|likely|probably|possibly|consistent|compatible'
-    '|suggestive|accompanied|has|had|is|was|does|did|reports|complains|admits|endorses|notes|states'
+    '|suggestive|accompanied|has|had|is|was|does|did|reports|complain(?:s|ing)|admits|endorses|notes|states'
     rf'|continues|developed|\+|positive|{_PLUS}'
 )
 DESCRIBED = phrases(
     r'an?|the|some|several|multiple|many|few|scattered|one|two|three|\d+|stable|persistent|unchanged'
     '|mild|moderate|severe|marked|minimal|slight|small|large|extensive|known|chronic|old|normal'
 )
+STATE = phrases(rf'(?:is|are|remains?|appears?) (?!{_ADVERBS}(?:{_SEEN}|absent|{_NOT})(?!\S))\w+')
+"""What is said to be stable or enlarged exists."""
+SUMMARY = phrases(r'acute (?:\w+ )?(?:distress|findings?|disease|abnormalit(?:y|ies)|process)$')
 PLACE = phrases('in|at|on|near|around')

@@ -81,11 +81,13 @@ class _Statement:
     has_verb: bool = False
     has_cue: bool = False
     is_finished: bool = False
+    is_summary: bool = False
 
     def add(self, piece: _Piece) -> None:
         self.items += 1
         self.has_verb |= bool(cues.VERB.search(piece.text))
         self.has_cue |= piece.has_cue
+        self.is_summary = bool(cues.SUMMARY.search(piece.text))
         self.is_finished = bool(cues.PREDICATE_END.search(piece.text))
 
 
@@ -105,7 +107,7 @@ def _statements(text: str) -> Iterator[tuple[int, int]]:
     pieces = list(_pieces(text))
     closers, closer = [], ('', False)
     for piece in reversed(pieces):
-        if piece.joint == 'stop':
+        if piece.joint == 'stop' or cues.OPENER.match(piece.text):
             closer = '', False
         elif piece.joint != 'comma':
             closer = piece.joint, bool(cues.VERB.search(piece.text))
@@ -131,8 +133,11 @@ def _continues_list(before: _Statement, item: _Piece, closer: str, closes_with_v
         return False
     if closer == 'or':
         return True
+    if before.is_summary or (before.has_cue and cues.STATE.search(item.text)):
+        return False
     if (before.has_verb and closes_with_verb) or cues.DESCRIBED.match(item.text):
         return not before.has_cue and not before.has_verb and not (item.has_cue and not closer)
     if item.joint == ', and' and before.items == 1:
         return not has_verb
-    return bool(closer) or not (cues.PLACE.search(item.text) or item.has_cue)
+    has_own_place = before.items == 1 and cues.PLACE.search(item.text)
+    return bool(closer) or not (has_own_place or item.has_cue)

@@ -53,16 +53,18 @@ class Composer:
             where = self._places(own) if has_place else _count_places(own)
             if told and not has_place:
                 where = 'elsewhere' if told & frames else 'in another frame'
-            told |= frames
-            says_more = has_place or clause or own[0].descriptions or _count_places(own)
-            if says_more or not self.style.noun:
+            # Where the name comes later, a bare lesion in another view is likely the same one.
+            if not self.style.noun or where != 'in another frame' or own[0].descriptions or clause:
                 yield _sentence(self._describe(own, where, clause), own)
-            largest = max(own, key=lambda finding: finding.size.long)
-            if self.style.measures and (size := largest.size).unit == 'mm':
-                subject = 'It' if says_more or not self.style.noun else f'A {self.style.noun}'
-                subject = 'The largest' if len(own) > 1 or largest.count > 1 else subject
-                text = f'{subject} measures {_rounded(size.long)} x {_rounded(size.short)} mm.'
-                yield Sentence(detokenize(spelled_tokens(text)), largest.lesions, 'measured')
+                yield from self._measurement(own)
+            told |= frames
+
+    def _measurement(self, findings: Sequence[Finding]) -> Iterator[Sentence]:
+        largest = max(findings, key=lambda finding: finding.size.long)
+        if self.style.measures and (size := largest.size).unit == 'mm':
+            subject = 'The largest' if len(findings) > 1 or largest.count > 1 else 'It'
+            text = f'{subject} measures {_rounded(size.long)} x {_rounded(size.short)} mm.'
+            yield Sentence(text, largest.lesions, 'measured')
 
     def _describe(self, findings: Sequence[Finding], where: str, clause: str | None) -> str:
         first, style = findings[0], self.style
@@ -77,8 +79,8 @@ class Composer:
             noun = inflect(noun, several or is_plural(noun))
             is_many = is_plural(noun)
             words = ['a'] * (style.articles and is_countable(noun) and not is_many) + words + [noun]
-        parts = {'lesion': ' '.join(words), 'is': 'are' if is_many else 'is'}
-        text = f'{style.frame.format_map(parts)} {where}'
+        frame = style.frame.replace('{is}', 'are' if is_many else 'is')
+        text = f'{frame.replace("{lesion}", " ".join(words))} {where}'
         for index, detail in enumerate(x.text for x in phrases if x.kind == 'detail'):
             text += f' {detail}' if detail.startswith('with') and not index else f', {detail}'
         return f'{text}, {"each of which" if is_many else "which"} {clause}' if clause else text
