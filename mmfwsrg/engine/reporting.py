@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -48,8 +48,10 @@ class Reporter:
         assert self.features is not None
         return self.features(frame, WINDOW_SIDE if window else SIDES[0], window).cells
 
-    def finding_maker(self, case: Case, taught: Sequence[str] = ()) -> FindingMaker:
-        @cache
+    def finding_maker(self, case: Case, taught: Sequence[str] = (), kept: int = 8) -> FindingMaker:
+        """It holds on to the pixels of `kept` frames."""
+
+        @lru_cache(kept)
         def pixels(index: int) -> np.ndarray:
             frame = case.frames[index]
             scale = min(1, MEASURED_SIDE / max(frame.width, frame.height))

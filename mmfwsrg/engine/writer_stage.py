@@ -34,7 +34,9 @@ def fit_writer(
             patients.append(case.patient)
         if case.report and not model.decodes:
             report = parse_report(case, model.diseases.matcher, spelling)
-            examples.append(Example.of(reporter.finding_maker(case), report, reporter.encode))
+            examples.append(
+                Example.of(reporter.finding_maker(case, kept=0), report, reporter.encode)
+            )
     if examples:
         detected = [(case.diseases, {x.disease for x in report.counted}) for case, report in val]
         (writer := checkpoint.writer).fit(examples, detected, checkpoint.recipe.time_series)

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, pairwise
+from functools import lru_cache
+from itertools import groupby, islice, pairwise
 from statistics import fmean
 from typing import Literal
 
@@ -11,7 +12,7 @@ from .. import lexicon
 from ..plurals import inflect
 from ..privacy import fewest_patients
 from ..reading.statuses import Status
-from ..tokenizer import detokenize
+from ..tokenizer import detokenize, tokenize
 from .parsing import MODIFIER, Description, ParsedReport, conjuncts
 from .words import Word, is_checkable, required_terms
 
@@ -20,7 +21,10 @@ Kind = Literal['modifier', 'place', 'detail', 'sentence']
 
 BOUND = 0.8
 """A modifier that has the same neighbour this often is only half of one, as in "wide based"."""
-MOST_WORDS = 24
+MOST_WORDS, MOST_PHRASES = 24, 400
+
+
+_tokens = lru_cache(4 * MOST_PHRASES)(tokenize)
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Phrase:
     """The diseases that it names."""
 
     def has_word_of(self, words: frozenset[str]) -> bool:
-        return not words.isdisjoint(self.text.lower().replace('.', '').replace(',', '').split())
+        return not words.isdisjoint(_tokens(self.text))
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,9 @@ def find_phrases(reports: Sequence[tuple[str, ParsedReport]]) -> list[Phrase]:
     for patient, use in uses:
         groups[use.kind, _terms(use, shared_nouns)].append((patient, use))
     fewest = fewest_patients(len({patient for patient, _ in reports}))
-    found = (_commonest(terms, own, fewest) for (_, terms), own in groups.items())
-    return sorted(filter(None, found), key=lambda phrase: (phrase.kind, phrase.text))
+    by_use = sorted(groups.items(), key=lambda group: -len(group[1]))
+    found = filter(None, (_commonest(terms, own, fewest) for (_, terms), own in by_use))
+    return sorted(islice(found, MOST_PHRASES), key=lambda phrase: (phrase.kind, phrase.text))
 
 
 class _Usage:
