@@ -45,6 +45,7 @@ SIZES = word_set(
     minute giant bulky sizeable sizable subcentimeter subcentimetre"""
 )
 NUMBERS = ('one', 'two', 'three', 'four', 'five', 'six', 'seven', 'eight', 'nine', 'ten')
+ROMAN_NUMBERS = word_set('i ii iii iv v vi')
 COUNTS = frozenset(NUMBERS) | word_set(
     'single solitary several multiple many few numerous innumerable multilevel multifocal all'
 )

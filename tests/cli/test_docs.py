@@ -48,6 +48,12 @@ def test_the_example_of_editing_lesions(demo, monkeypatch, capsys):
     assert 'focal leakage' in capsys.readouterr().out.lower()
 
 
+def test_the_example_of_reading_a_report(capsys):
+    [example] = python_blocks('docs/data.md')
+    exec(example, {})
+    assert example.endswith(f'# {capsys.readouterr().out}')
+
+
 def test_the_extension_example(tiny_config, angiograms, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, 'path', list(sys.path))

@@ -49,6 +49,7 @@ def test_a_sentence_falls_into_modifiers_places_and_details():
     [
         'It measures 4 x 4 mm.',
         'BI-RADS 4b.',
+        'BI-RADS IV.',
         'Biopsy is recommended.',
         'The vessels fade in the late phase.',
         'The canal is unchanged.',

@@ -88,6 +88,7 @@ def is_checkable(words: Sequence[Word]) -> bool:
     """Whether pixels could bear it out: no number, count, advice, hedge, past or change."""
     return not any(
         word.text[0].isdigit()
+        or word.lower in lexicon.ROMAN_NUMBERS
         or word.lower in lexicon.COUNTS
         or word.lower in lexicon.PAST
         or word.status not in _MARKS
