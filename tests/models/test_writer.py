@@ -183,3 +183,13 @@ def test_any_prose_gives_a_writer_that_asserts_just_what_was_found(texts, count)
     (writer := PhraseWriter()).fit(examples, [], time_series=False)
     for case in cases[:3]:
         assert DISEASES.matcher.asserted(report(writer, case).report) == case.diseases
+
+
+def test_a_usual_all_clear_is_no_standard_title():
+    cases = [make_case(number) for number in range(40)]
+    cases = [x if x.diseases else replace(x, report='Unremarkable study.') for x in cases]
+    cases = [replace(x, report=x.report.replace('Spine MRI', '')) for x in cases]
+    cases = [x for x in cases if not x.diseases] * 4 + cases
+    examples = [Example.of(maker(x), parse_report(x, DISEASES.matcher, {}), encode) for x in cases]
+    (writer := PhraseWriter()).fit(examples, [], time_series=False)
+    assert not writer.title

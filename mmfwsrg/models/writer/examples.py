@@ -8,7 +8,6 @@ import numpy as np
 from torch import Tensor
 
 from mmfwsrg.structures import Change, Lesion
-from mmfwsrg.text import lexicon
 from mmfwsrg.text.wording.parsing import ParsedReport
 from mmfwsrg.text.wording.phrases import Phrase
 from mmfwsrg.text.wording.words import cuts_a_list, stated_terms
@@ -50,9 +49,8 @@ class Example:
 
     def says(self, phrase: Phrase) -> bool:
         """Whether the report has this sentence, in any wording."""
-        is_title = phrase.has_word_of(lexicon.EXAMINATIONS)
         return any(
-            phrase.terms <= terms and not (is_title and cuts_a_list(phrase.terms, words))
+            phrase.terms <= terms and not (phrase.is_title and cuts_a_list(phrase.terms, words))
             for terms, (words, _) in zip(self.sentences, self.report.others)
         )
 

@@ -1,23 +1,21 @@
 """Tries each of the site's phrases on the inputs that could bear it out."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import torch
 from torch import Tensor
 
-from mmfwsrg.text import lexicon
 from mmfwsrg.text.wording.phrases import Phrase
 
+from .absences import Detected, fit_absence, tells_of_absence
 from .examples import Example
 from .inputs import MOST_VIEWS
-from .predictors import FEWEST_WRITTEN, Predictor, Trial
+from .predictors import Predictor, Trial
 from .views import Views
 
 MOST_SIDES = 4
-Detected = Sequence[tuple[Collection[str], Collection[str]]]
-"""For each validation case, its boxed diseases and those that the detector counted."""
 
 
 def is_side(predictor: Predictor) -> bool:
@@ -34,20 +32,21 @@ def fit_sentences(
     phrases: Sequence[Phrase], examples: Sequence[Example], detected: Detected, precision: float
 ) -> list[Predictor]:
     """Also gives each example its held-out `sides`."""
-    absences = {x: _absence(x, examples, detected, precision) for x in phrases}
-    phrases = [x for x in phrases if not _tells_of_absence(x, examples)]
+    absences = [fit_absence(x, examples, detected, precision) for x in phrases]
+    phrases = [x for x in phrases if not tells_of_absence(x, examples)]
     boxed = [example for example in examples if example.diseases]
     by_frames = list(_sentence_trial(phrases, examples, ['frames']).run(precision))
-    by_look = list(_sentence_trial(phrases, boxed, ['look', 'anatomy']).run(precision))
+    of_lesions = [phrase for phrase in phrases if not phrase.is_title]
+    by_look = list(_sentence_trial(of_lesions, boxed, ['look', 'anatomy']).run(precision))
     sides = [outputs for predictor, outputs in by_frames if is_side(predictor)]
     for index, example in enumerate(examples):
         example.inputs.sides = as_sides(torch.tensor([outputs[index] for outputs in sides]))
     kept = [predictor for predictor, _ in by_frames]
     # A side or a view is a fact of the frames. Anything else goes to what predicts it better.
-    worth = {x.phrase: torch.inf if is_side(x) or is_title(x) else _worth(x) for x in kept}
-    better = [x for x, _ in by_look if not is_title(x) and _worth(x) > worth.get(x.phrase, 0)]
+    worth = {x.phrase: torch.inf if is_side(x) else _worth(x) for x in kept}
+    better = [x for x, _ in by_look if _worth(x) > worth.get(x.phrase, 0)]
     kept = [x for x in kept if all(x.phrase != other.phrase for other in better)]
-    return [*kept, *better, *filter(None, absences.values())]
+    return [*kept, *better, *filter(None, absences)]
 
 
 def fit_views(examples: Sequence[Example], precision: float) -> Views | None:
@@ -119,59 +118,6 @@ def _sentence_trial(
     )
 
 
-def is_title(predictor: Predictor) -> bool:
-    return predictor.phrase.kind == 'sentence' and predictor.phrase.has_word_of(
-        lexicon.EXAMINATIONS
-    )
-
-
 def _worth(predictor: Predictor) -> float:
     """Right statements less wrong ones, which cost three times as much."""
     return predictor.written * (4 * predictor.right - 3)
-
-
-def _tells_of_absence(phrase: Phrase, examples: Sequence[Example]) -> bool:
-    """Whether it denies a disease or any lesion, or is said almost only of cases without one."""
-    boxed = [bool(example.diseases) for example in examples if example.says(phrase)]
-    denies = phrase.denies or phrase.has_word_of(lexicon.LESION_NOUNS)
-    return bool(denies) or 10 * sum(boxed) < len(boxed)
-
-
-def _absence(
-    phrase: Phrase, examples: Sequence[Example], detected: Detected, precision: float
-) -> Predictor | None:
-    """How often the sentence is right where none of its diseases, or none at all, is detected.
-
-    The detector knows its training cases, so how often it stays silent is taken from validation.
-    """
-
-    def has(diseases: Collection[str]) -> bool:
-        return any(name in diseases for name in phrase.denies) if phrase.denies else bool(diseases)
-
-    silence = {}
-    for shown in (False, True):
-        silent = [not has(counted) for boxed, counted in detected if has(boxed) == shown]
-        silence[shown] = (sum(silent) + 0.5) / (len(silent) + 1)
-    weights = torch.tensor([silence[has(example.diseases)] for example in examples])
-    labels = torch.tensor([example.says(phrase) for example in examples], dtype=torch.float)
-    written, right = float(weights.sum()), float(weights @ labels / weights.sum())
-    if written < FEWEST_WRITTEN or right < precision or right < labels.mean() + 0.1:
-        return None
-    return Predictor(phrase, 'absence', round(written), round(right, 3), for_taught=True)
-
-
-def usual_title(sentences: Sequence[Phrase], examples: Sequence[Example]) -> Phrase | None:
-    """The title of most titled reports, if it tells nothing of one patient."""
-    titles = [phrase for phrase in sentences if phrase.has_word_of(lexicon.EXAMINATIONS)]
-    titled = [
-        example
-        for example in examples
-        if any(x.lower in lexicon.EXAMINATIONS for words, _ in example.report.others for x in words)
-    ]
-    usual = [
-        phrase
-        for phrase in titles
-        if not phrase.has_word_of(lexicon.ORIENTATIONS | lexicon.COPULAS | {'no', 'normal'})
-        and 2 * sum(example.says(phrase) for example in titled) > len(titled) > len(examples) / 2
-    ]
-    return max(usual, key=lambda phrase: len(phrase.terms), default=None)

@@ -11,7 +11,7 @@ from torch.nn.functional import one_hot
 from mmfwsrg.text import lexicon
 from mmfwsrg.text.wording.phrases import Phrase
 
-from .inputs import SEES_THE_LESION
+from .inputs import SEES_THE_LESION, CaseInputs
 from .regression import Design
 
 FOLDS, REPEATS = 5, 3
@@ -43,8 +43,9 @@ class Predictor:
     bias: float = 0
     bar: float = 0
 
-    def __call__(self, rows: Tensor) -> Tensor:
+    def on(self, case: CaseInputs) -> Tensor:
         """(R,): about the chance that the phrase holds. 0 for inputs of a kind it never saw."""
+        rows: Tensor = getattr(case, self.inputs)
         if rows.shape[1] != len(self.weights):
             return torch.zeros(len(rows))
         return rows @ self.weights + self.bias

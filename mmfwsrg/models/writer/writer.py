@@ -22,25 +22,16 @@ from mmfwsrg.text.wording.words import opposite
 
 from ..diseases import Diseases
 from ..findings import FindingMaker
+from .absences import Detected
 from .examples import Example
-from .fitting import (
-    Detected,
-    as_sides,
-    find_clashes,
-    fit_descriptions,
-    fit_sentences,
-    fit_views,
-    is_side,
-    is_title,
-    usual_title,
-)
+from .fitting import as_sides, find_clashes, fit_descriptions, fit_sentences, fit_views, is_side
 from .inputs import SEES_THE_LESION, CaseInputs, Encode
 from .predictors import Predictor
+from .titles import standard_title
 from .views import Views
 
 DESCRIBED_TRACKS = 3
 """A finding with more lesions gets the phrases that hold for each of its best ones."""
-DISTINCT_TITLE = 0.95
 
 
 @MODELS.register_module()
@@ -64,17 +55,16 @@ class PhraseWriter:
     def fit(self, examples: Sequence[Example], detected: Detected, time_series: bool) -> None:
         reports = [(example.patient, example.report) for example in examples]
         phrases, self.style = find_phrases(reports), Style.learn(reports)
-        sentences = [phrase for phrase in phrases if phrase.kind == 'sentence']
-        claims, parts = (
-            [x for x in sentences if x.terms],
-            [x for x in phrases if x not in sentences],
-        )
+        claims = [phrase for phrase in phrases if phrase.kind == 'sentence' and phrase.terms]
+        parts = [phrase for phrase in phrases if phrase.kind != 'sentence']
         self.predictors = fit_sentences(claims, examples, detected, self.precision)
         views = None if time_series else fit_views(examples, self.precision)
         self.predictors += fit_descriptions(parts, examples, self.precision)
         if any(predictor.inputs in ('order', 'extent') for predictor in self.predictors):
             self.views = views
-        self._choose_title(sentences, examples)
+        if title := standard_title(phrases, self.predictors, examples):
+            self.title = title.text
+            self.predictors = [x for x in self.predictors if x.phrase != title]
         kept = list(dict.fromkeys(predictor.phrase for predictor in self.predictors))
         self.clashes, self.candidates = set(find_clashes(kept, examples)), len(claims) + len(parts)
         if time_series:
@@ -87,16 +77,6 @@ class PhraseWriter:
             fewest = fewest_patients(len({example.patient for example in examples}))
             self.changes = ChangeWording.learn(described, fewest)
 
-    def _choose_title(self, sentences: Sequence[Phrase], examples: Sequence[Example]) -> None:
-        """Other titles are other words for one examination, unless the frames tell them apart."""
-        titles = [x for x in self.predictors if is_title(x)]
-        if usual := usual_title(sentences, examples):
-            others = [x for x in titles if not usual.terms <= x.phrase.terms]
-            if all(x.right < DISTINCT_TITLE for x in others):
-                fuller = [x for x in titles if usual.terms < x.phrase.terms]
-                self.predictors = [x for x in self.predictors if not is_title(x)] + fuller
-                self.title = usual.text
-
     def write(
         self,
         maker: FindingMaker,
@@ -106,9 +86,8 @@ class PhraseWriter:
         unread: Collection[str] = (),
     ) -> tuple[tuple[Finding, ...], tuple[Sentence, ...]]:
         inputs = CaseInputs(maker, maker.tracks(lesions), encode, unread)
-        inputs.sides = as_sides(
-            torch.tensor([x(inputs.frames) for x in self.predictors if is_side(x)])
-        )
+        sides = [float(x.on(inputs)) for x in self.predictors if is_side(x)]
+        inputs.sides = as_sides(torch.tensor(sides))
         if self.views and inputs.tracks and len(maker.case.frames) == len(self.views.biases):
             inputs.views = self.views.of(inputs.means)
         # Seen diseases in the order of their classes. A taught name has no say in the order.
@@ -131,18 +110,15 @@ class PhraseWriter:
         taught = torch.tensor([track.best.disease in maker.taught for track in tracks])
         best: list[tuple[float, str | None]] = [(0, None)] * len(tracks)
         for predictor in self._of_kind('place') if tracks else ():
-            outputs = predictor(getattr(inputs, predictor.inputs)) * (
-                ~taught | predictor.for_taught
-            )
+            outputs = predictor.on(inputs) * (~taught | predictor.for_taught)
             for index, output in enumerate(outputs.tolist()):
                 if output >= predictor.bar and output > best[index][0]:
                     best[index] = output, predictor.phrase.text
+        describers = self._of_kind('modifier', 'detail')
         for own in maker.group(tracks, [place for _, place in best]):
             part = inputs.only(own[:DESCRIBED_TRACKS])
-            usable = (
-                x for x in self._of_kind('modifier', 'detail') if x.for_taught or not taught[own[0]]
-            )
-            lowest = [(x, float(x(getattr(part, x.inputs)).min())) for x in usable]
+            usable = (x for x in describers if x.for_taught or not taught[own[0]])
+            lowest = [(x, float(x.on(part).min())) for x in usable]
             phrases = self._agreeing([(x.phrase, low) for x, low in lowest if low >= x.bar], [])
             texts = sorted(phrase.text for phrase in phrases)
             yield maker.finding([tracks[index] for index in own], best[own[0]][1], texts), part
@@ -160,27 +136,19 @@ class PhraseWriter:
         for predictor in self._of_kind('sentence'):
             phrase = predictor.phrase
             # A disease that was taught later may go by words that the sentence has.
-            if (has_taught and not predictor.for_taught) or found & {
-                *matcher.statuses(phrase.text)
-            }:
+            names_a_finding = not found.isdisjoint(matcher.statuses(phrase.text))
+            if names_a_finding or (has_taught and not predictor.for_taught):
                 continue
             if predictor.inputs == 'absence':
                 output = predictor.right if phrase.denies or not found else -1
-            elif predictor.inputs in SEES_THE_LESION:  # It does not say which lesion it means.
-                output = min(
-                    (
-                        float(predictor(getattr(x, predictor.inputs)).min())
-                        for x in findings.values()
-                    ),
-                    default=-1,
-                )
-            else:
-                output = float(predictor(inputs.frames))
+            else:  # A sentence does not say which lesion it means, so it must hold for each.
+                looks = findings.values() if predictor.inputs in SEES_THE_LESION else [inputs]
+                output = min((float(predictor.on(x).min()) for x in looks), default=-1)
             if output >= predictor.bar:
                 fired.append((phrase, output))
                 sources[phrase] = predictor.inputs
         chosen, every = self._agreeing(fired, said), sorted(i for x in findings for i in x.lesions)
-        if self.title and not any(x.has_word_of(lexicon.EXAMINATIONS) for x in chosen):
+        if self.title and not any(x.is_title for x in chosen):
             yield -1, Sentence(self.title, basis='standard')
         for phrase in chosen:
             lesions = tuple(every) if sources[phrase] in SEES_THE_LESION else ()
@@ -202,7 +170,7 @@ class PhraseWriter:
             )
             repeats = any(
                 2 * len(phrase.terms & x.terms) > len(phrase.terms)
-                or all(y.has_word_of(lexicon.EXAMINATIONS) for y in (phrase, x))
+                or (phrase.is_title and x.is_title)
                 for x in chosen
             )
             if not contradicts and not repeats:

@@ -37,6 +37,10 @@ class Phrase:
     denies: tuple[str, ...] = ()
     """The diseases that it names."""
 
+    @property
+    def is_title(self) -> bool:
+        return self.kind == 'sentence' and self.has_word_of(lexicon.EXAMINATIONS)
+
     def has_word_of(self, words: frozenset[str]) -> bool:
         return not words.isdisjoint(_tokens(self.text))
 
