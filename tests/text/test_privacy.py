@@ -114,3 +114,7 @@ def test_no_name_survives_even_in_every_report(first, last, form, gap, at_end):
 )
 def test_language(report, language):
     assert other_language(report) == language
+
+
+def test_a_signature_at_the_top_does_not_take_the_findings():
+    assert cleaned(f'Spine MRI\nRadiologist: Ira Tavish\n{BODY}').text == f'Spine MRI\n{BODY}'

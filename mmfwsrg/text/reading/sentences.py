@@ -115,20 +115,18 @@ def _in_sections(passages: Sequence[Passage]) -> Iterator[Passage]:
     for start, end in pairwise([*starts, len(passages)]):
         own, first = passages[start:end], passages[start]
         reach = len(own)
-        if (
-            first.section is Section.SIGNATURE
-            and end == len(passages)
-            and _has_findings(passages[:start])
-        ):
-            pass  # What follows a closing signature belongs to it.
-        elif start > findings and first.section not in (Section.FINDINGS, Section.IMPRESSION):
+        if start > findings and first.section not in (Section.FINDINGS, Section.IMPRESSION):
             reach = _reach(own, passages[end] if end < len(passages) else None, passages[-1].line)
+        if first.section is Section.SIGNATURE and all(map(_could_be_an_address, own[reach:])):
+            reach = len(own)
         yield from (replace(passage, section=first.section) for passage in own[:reach])
         yield from own[reach:]
 
 
-def _has_findings(passages: Sequence[Passage]) -> bool:
-    return any(x.body and x.section in (Section.FINDINGS, Section.IMPRESSION) for x in passages)
+def _could_be_an_address(passage: Passage) -> bool:
+    """As under a closing signature: a few words with capitals."""
+    words = [word for word in passage.text.split() if len(word) > 3]
+    return len(words) <= 4 and not passage.text.endswith('.') and not any(map(str.islower, words))
 
 
 def _reach(own: Sequence[Passage], following: Passage | None, last_line: int) -> int:
