@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mmfwsrg.datasets.annotations import as_number
+from mmfwsrg.datasets.values import as_number
 from mmfwsrg.errors import UserError, suggest
 from mmfwsrg.structures import Case, Frame, Lesion
 from mmfwsrg.structures.reports import ranked

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_coco_arguments(coco: argparse.ArgumentParser) -> None:
-    coco.add_argument('boxes', type=Path, metavar='BOXES.json', help='the COCO export')
+    coco.add_argument('boxes', type=Path, nargs='+', metavar='BOXES.json', help='the COCO export')
     coco.add_argument('--images', type=Path, required=True, metavar='DIR', help='its images')
     coco.add_argument(
         '--reports',
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
     from mmfwsrg.datasets.converters.coco import convert_coco
     from mmfwsrg.datasets.converters.ffair import convert_ffair
     from mmfwsrg.datasets.converters.sources import RECORD
-    from mmfwsrg.datasets.summary import totals
+    from mmfwsrg.datasets.summary import assumptions, totals
 
     groups = {'novel': args.novel, 'val': args.val}
     if args.kind == 'ffair':
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> None:
         keys = ('reports', 'drawn_on', 'partly_boxed', 'time_series')
         options = {key: getattr(args, key) for key in keys}
         dataset = convert_coco(args.boxes, args.images, args.out, **options, **groups)
-    print(totals(dataset), *dataset.notes, sep='\n')
+    print(totals(dataset), assumptions(dataset), *dataset.notes, sep='\n')
     if dataset.notes:
         print(f'The full lists are in {args.out / RECORD}.')
     print('The images are links, so leave the source where it is.')

@@ -1,28 +1,22 @@
 """Reads a COCO file, ours or an annotation tool's, without looking at any image."""
 
 import math
-import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
-from mmfwsrg.structures import Box, Case, Disease, TrueBox
+from mmfwsrg.structures import Case, Disease, TrueBox
 
 from .headers import Size
 from .ledger import Ledger
 from .limits import check_pixels, check_report
+from .shapes import Item, box_of, is_cvat_mask, wrong_convention
+from .values import as_number, as_split, as_text
 
-Item = dict[str, Any]
 Parsed = TypeVar('Parsed')
-
-SPLITS = {
-    **dict.fromkeys(('train', 'training'), 'train'),
-    **dict.fromkeys(('val', 'valid', 'validation', 'validate', 'dev'), 'val'),
-    **dict.fromkeys(('test', 'testing'), 'test'),
-}
 
 
 @dataclass(slots=True)
@@ -36,6 +30,8 @@ class Entry:
     frame_index: float | None = None
     annotated: bool = True
     boxes: list[TrueBox] = field(default_factory=list)
+    rectangles: set[TrueBox] = field(default_factory=set)
+    """Those of Label Studio, which are in upright pixels whichever size it states."""
 
     def vouches(self, kept: Collection[TrueBox]) -> bool:
         """Whether the frame is annotated. One that lost all its boxes is not thereby normal."""
@@ -63,11 +59,20 @@ def read_annotations(path: Path) -> Annotations:
     diseases = _by_id(path, coco, 'categories', _disease)
     entries = _by_id(path, coco, 'images', _entry)
     cases = _by_id(path, coco, 'cases', _case)
-    for entry, box in _parse(path, coco, 'annotations', lambda x: _box(x, entries, diseases)):
+    info, sized = str(coco.get('info')), []
+    for item, entry, box in _parse(path, coco, 'annotations', lambda x: _box(x, entries, diseases)):
         entry.boxes.append(box)
+        sized.append((item, entry.size))
+        if 'Label Studio' in info and not item.get('segmentation'):
+            entry.rectangles.add(box)
+    if convention := wrong_convention(sized):
+        raise UserError(
+            f'The boxes in {path} seem to be {convention}. COCO wants [x, y, width, height] in '
+            'pixels, so convert them or export them again.'
+        )
     if (frames := str(coco.get('frames') or 'views').strip().lower()) not in ('time', 'views'):
         raise UserError(f'{path}: frames must be "time" or "views", not {frames!r:.60}.')
-    merged, info = merge_diseases(diseases.values()), str(coco.get('info'))
+    merged = merge_diseases(diseases.values())
     return Annotations(merged, list(entries.values()), cases, info, frames == 'time')
 
 
@@ -77,29 +82,6 @@ def merge_diseases(diseases: Iterable[Disease]) -> tuple[Disease, ...]:
     for disease in diseases:
         aliases[disease.name] = (*aliases.get(disease.name, ()), *disease.aliases)
     return tuple(Disease(name, tuple(dict.fromkeys(known))) for name, known in aliases.items())
-
-
-def as_text(value: Any) -> str:
-    """An id or a name as text: the number 7.0 is '7', and the text '007' stays."""
-    if isinstance(value, list | dict):
-        raise ValueError(f'expected a text or a number but found {value!r:.60}')
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    words = [] if value is None else str(value).replace('\0', ' ').split()
-    return unicodedata.normalize('NFC', ' '.join(words))
-
-
-def as_number(value: Any) -> float:
-    if not isinstance(value, str | int | float) or not math.isfinite(float(value)):
-        raise ValueError(f'expected a number but found {value!r:.60}')
-    return float(value)
-
-
-def as_split(value: Any) -> str | None:
-    split = as_text(value).lower()
-    if split and split not in SPLITS:
-        raise ValueError(f'the split {value!r:.60} is none of train, val and test')
-    return SPLITS.get(split)
 
 
 def tidy_boxes(
@@ -118,11 +100,6 @@ def tidy_boxes(
             if math.dist(tidy.bbox, box.bbox) > 0.01:
                 ledger.add('Boxes clipped at the border', frame)
     return tuple(kept)
-
-
-def corners(x1: float, y1: float, x2: float, y2: float) -> Box:
-    """A box may have been dragged from any of its corners."""
-    return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
 
 
 def _parse(path: Path, coco: Item, key: str, parse: Callable[[Item], Parsed]) -> Iterator[Parsed]:
@@ -197,25 +174,11 @@ def _case(item: Item) -> Case:
 
 def _box(
     item: Item, entries: Mapping[str, Entry], diseases: Mapping[str, Disease]
-) -> tuple[Entry, TrueBox]:
+) -> tuple[Item, Entry, TrueBox]:
     image, category = as_text(item['image_id']), as_text(item['category_id'])
     if image not in entries:
         raise ValueError(f'no image has the id {image!r}')
     if category not in diseases:
         raise ValueError(f'no category has the id {category!r}')
-    return entries[image], TrueBox(
-        diseases[category].name, _bbox(item), _flag(item, 'iscrowd', False)
-    )
-
-
-def _bbox(item: Item) -> Box:
-    if not isinstance(item['bbox'], list) or len(item['bbox']) != 4:
-        raise ValueError(f'bbox must be [x, y, width, height], but is {item["bbox"]!r:.60}')
-    x, y, width, height = map(as_number, item['bbox'])
-    # CVAT exports a tilted box as it was before the tilt, with the angle beside it.
-    attributes = item.get('attributes')
-    if isinstance(attributes, dict) and (degrees := _optional_number(attributes, 'rotation')):
-        cos, sin = (abs(f(math.radians(degrees))) for f in (math.cos, math.sin))
-        wide, high = width * cos + height * sin, width * sin + height * cos
-        x, y, width, height = x + (width - wide) / 2, y + (height - high) / 2, wide, high
-    return corners(x, y, x + width, y + height)
+    ignore = _flag(item, 'iscrowd', False) and not is_cvat_mask(item)
+    return item, entries[image], TrueBox(diseases[category].name, box_of(item), ignore)

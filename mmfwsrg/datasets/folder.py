@@ -11,12 +11,16 @@ from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
 
-from .annotations import Entry, as_text, read_annotations, tidy_boxes
+from .annotations import Entry, read_annotations, tidy_boxes
 from .images import natural_key, page_name, read_header, read_spacing
 from .ledger import Ledger
 from .limits import check_frames
+from .shapes import overlap
+from .values import as_text
 
 GROUPS = ('seen', 'val', 'novel')
+SAME_LESION = 0.3
+"""The IoU at which two readers' boxes mean one lesion."""
 
 
 def load_dataset(root: Path) -> Dataset:
@@ -99,8 +103,7 @@ def group_entries(entries: Iterable[Entry], ledger: Ledger) -> dict[str, list[En
         if first is entry:
             cases[entry.case_id].append(entry)
         elif (first.case_id, first.size) == (entry.case_id, entry.size):
-            first.boxes += entry.boxes
-            ledger.add('Frames listed twice and merged', entry.file_name)
+            _merge(first, entry, ledger)
         else:
             raise UserError(
                 f'{entry.file_name} is listed twice, with different cases or sizes '
@@ -109,6 +112,23 @@ def group_entries(entries: Iterable[Entry], ledger: Ledger) -> dict[str, list[En
     for id_, members in cases.items():
         check_frames(len(members), f'The case {id_}')
     return dict(cases)
+
+
+def _merge(first: Entry, second: Entry, ledger: Ledger) -> None:
+    """Label Studio lists a frame once for each reader. A lesion that both drew is one lesion."""
+    unmatched = list(first.boxes)
+    for box in second.boxes:
+        alike = (x for x in unmatched if (x.disease, x.ignore) == (box.disease, box.ignore))
+        twin = max(alike, key=lambda x: overlap(x.bbox, box.bbox), default=None)
+        if twin and overlap(twin.bbox, box.bbox) >= SAME_LESION:
+            unmatched.remove(twin)
+            ledger.add(
+                "Lesions drawn twice, of which the first reader's box is kept", first.file_name
+            )
+        else:
+            first.boxes.append(box)
+    first.rectangles |= second.rectangles
+    ledger.add('Frames listed twice and merged', first.file_name)
 
 
 def _is_inside(file_name: str) -> bool:

@@ -29,6 +29,16 @@ def totals(dataset: Dataset) -> str:
     )
 
 
+def assumptions(dataset: Dataset) -> str:
+    """The two that are easiest to overlook."""
+    normal = sum(x.annotated and not x.boxes for case in dataset.cases for x in case.frames)
+    named = sum(bool(case.patient_id) for case in dataset.cases)
+    patients = f'{named:,} cases have a patient id.'
+    if not named:
+        patients = 'No case has a patient id, so each is taken as a patient of its own.'
+    return f'{normal:,} frames without a box are taken as normal. {patients}'
+
+
 def class_table(dataset: Dataset, classes: ClassSplit | None, protocol: Protocol | None) -> str:
     """Each class's counts in the dataset, and its cases in each setting."""
     frames = [frame for case in dataset.cases for frame in case.frames]

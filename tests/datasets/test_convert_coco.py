@@ -130,11 +130,13 @@ def test_boxes_drawn_on_the_stored_pixels_land_on_the_lesion(tmp_path, orientati
 def test_a_swapped_size_is_understood_from_label_studio_and_otherwise_asked_about(tmp_path):
     save_turned(tmp_path / 'source' / 'a.jpg', 6)
     annotations = coco(['a.jpg'], width=48, height=64)
-    annotations['annotations'][0]['bbox'] = [6, 16 / 3, 12, 16]
     with pytest.raises(UserError, match='--drawn-on'):
         convert(tmp_path, annotations)
+    # Its rectangles are in upright pixels, but its polygons are scaled to the stated size.
+    polygon = {'bbox': [6, 16 / 3, 12, 16], 'segmentation': [[6, 16 / 3, 18, 16 / 3, 18, 64 / 3]]}
+    annotations['annotations'].append({'id': 9, 'image_id': 1, 'category_id': 1, **polygon})
     dataset = convert(tmp_path, {**annotations, 'info': {'contributor': 'Label Studio'}})
-    assert dataset.cases[0].frames[0].boxes[0].bbox == LESION
+    assert [box.bbox for box in dataset.cases[0].frames[0].boxes] == [LESION, LESION]
 
 
 def test_dicom_pages_need_their_number_and_no_tag_is_written(tmp_path):

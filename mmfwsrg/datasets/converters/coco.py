@@ -1,30 +1,30 @@
 """An annotation tool's COCO export, with a table of reports, to a dataset folder."""
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from urllib.parse import unquote
 
 from mmfwsrg.errors import UserError, some
-from mmfwsrg.structures import Case, ClassSplit, Dataset
+from mmfwsrg.structures import Case, ClassSplit, Dataset, Disease
+from mmfwsrg.text.mentions import MentionMatcher
+from mmfwsrg.text.reading.statuses import Status
 
-from ..annotations import Entry, as_split, as_text, read_annotations
-from ..folder import case_of, split_classes
+from ..annotations import Annotations, Entry, merge_diseases, read_annotations
+from ..folder import split_classes
 from ..ledger import Ledger
 from ..limits import check_report
+from ..values import as_split, as_text
 from .frames import DrawnOn, gather_cases
+from .naming import UPLOAD_PREFIX, loose, name_cases
 from .output import check_free, write_dataset
 from .sources import SourceFiles
 from .tables import read_table
 
-UPLOAD_PREFIX = re.compile(r'(?<![^/])[0-9a-f]{8}(-|__)(?=[^/]+$)')
-"""What Label Studio puts before the name of an uploaded file."""
-
 
 def convert_coco(
-    boxes: Path,
+    boxes: Path | Sequence[Path],
     images: Path,
     out: Path,
     *,
@@ -36,25 +36,61 @@ def convert_coco(
     time_series: bool = False,
 ) -> Dataset:
     check_free(out)
-    annotations, source, ledger = read_annotations(boxes), SourceFiles(images), Ledger()
+    source, ledger = SourceFiles(images), Ledger()
+    annotations = _read_exports([boxes] if isinstance(boxes, Path) else boxes, source)
     entries, described = annotations.entries, annotations.cases
     from_label_studio = 'Label Studio' in annotations.info
-    _locate(entries, source, from_label_studio)
     table = read_reports(reports, ledger) if reports else {}
-    _name_cases(entries, table, from_label_studio)
+    name_cases(entries, table, from_label_studio)
     if reports:
         rows = _match(table, {str(entry.case_id) for entry in entries}, reports, ledger)
         described |= {id_: _filled(row, described.get(id_, row)) for id_, row in rows.items()}
     for entry in entries:
         entry.annotated &= bool(entry.boxes) or not partly_boxed
-    # Label Studio shows an image upright, and then scales its boxes to the size as stored.
+    # Label Studio shows an image upright, but states its size as stored.
     drawn_on = drawn_on or ('upright' if from_label_studio else None)
     cases = gather_cases(entries, described, source, ledger, drawn_on)
+    cases = _without_false_normals(cases, annotations.diseases, ledger)
     time_series |= annotations.time_series
     dataset = Dataset(source.root, annotations.diseases, tuple(cases), time_series=time_series)
     is_support = not (novel or val or reports or any(case.report for case in cases))
     splits = {} if is_support else {'classes.json': _classes(dataset, novel, val, ledger)}
     return write_dataset(out, dataset, entries, splits, ledger)
+
+
+def _read_exports(paths: Sequence[Path], source: SourceFiles) -> Annotations:
+    """As one export, with each image's path under the source."""
+    exports = [read_annotations(path) for path in paths]
+    for path, export in zip(paths, exports):
+        _locate(export.entries, source, 'Label Studio' in export.info, path.resolve().parent)
+    cases: dict[str, Case] = {}
+    for id_, case in (pair for export in exports for pair in export.cases.items()):
+        if cases.setdefault(id_, case) != case:
+            raise UserError(f'Two of the files describe the case {id_} differently. Keep one.')
+    return Annotations(
+        merge_diseases(disease for export in exports for disease in export.diseases),
+        [entry for export in exports for entry in export.entries],
+        cases,
+        ' '.join(export.info for export in exports),
+        any(export.time_series for export in exports),
+    )
+
+
+def _without_false_normals(
+    cases: Sequence[Case], diseases: Sequence[Disease], ledger: Ledger
+) -> list[Case]:
+    """Where a report states a disease that has no box, a frame without boxes may well show it."""
+    matcher, kept = MentionMatcher(diseases), []
+    for case in cases:
+        stated = {name for name, x in matcher.statuses(case.report).items() if x is Status.PRESENT}
+        if stated - {box.disease for frame in case.frames for box in frame.boxes}:
+            ledger.add(
+                'Cases that state a disease with no box, whose empty frames are not normal', case.id
+            )
+            frames = (replace(x, annotated=x.annotated and bool(x.boxes)) for x in case.frames)
+            case = replace(case, frames=tuple(frames))
+        kept.append(case)
+    return kept
 
 
 def read_reports(path: Path, ledger: Ledger) -> dict[str, Case]:
@@ -77,13 +113,20 @@ def read_reports(path: Path, ledger: Ledger) -> dict[str, Case]:
     return cases
 
 
-def _locate(entries: Sequence[Entry], source: SourceFiles, from_label_studio: bool) -> None:
+def _locate(
+    entries: Sequence[Entry], source: SourceFiles, from_label_studio: bool, folder: Path
+) -> None:
+    """An image beside its export, in `folder`, comes before its namesakes elsewhere."""
     listed_as: dict[str, str] = {}
+    present = set(source.names)
+    beside = folder.relative_to(source.root) if folder.is_relative_to(source.root) else Path()
     for entry in entries:
         listed = entry.file_name
         plain = unquote(listed.rpartition('?d=')[2])
         spellings = [listed, plain, *[UPLOAD_PREFIX.sub('', plain)] * from_label_studio]
-        entry.file_name = next(filter(None, map(source.find, spellings)), listed)
+        if (nearest := (beside / listed).as_posix()) not in present:
+            nearest = next(filter(None, map(source.find, spellings)), listed)
+        entry.file_name = nearest
         if listed_as.setdefault(entry.file_name, listed) != listed:
             raise UserError(
                 f'{listed} and {listed_as[entry.file_name]} would both be the file '
@@ -91,37 +134,13 @@ def _locate(entries: Sequence[Entry], source: SourceFiles, from_label_studio: bo
             )
 
 
-def _name_cases(entries: Sequence[Entry], table: Collection[str], from_label_studio: bool) -> None:
-    """Of the ways in which a path can name its case, takes the one that fits the table best."""
-    unnamed = [entry for entry in entries if not entry.case_id]
-    names = [
-        UPLOAD_PREFIX.sub('', e.file_name) if from_label_studio else e.file_name for e in unnamed
-    ]
-    rules: list[Callable[[str], str]] = [case_of]
-    folders = set(map(case_of, names))
-    if len({folder.rpartition('/')[2] for folder in folders}) == len(folders):
-        rules.insert(0, lambda name: case_of(name).rpartition('/')[2])
-    if len({PurePosixPath(name).stem for name in names}) == len(set(names)):
-        rules.append(lambda name: as_text(PurePosixPath(name).stem))
-    known = set(map(_loose, table))
-    rule = max(rules, key=lambda rule: len(known & {_loose(rule(name)) for name in names}))
-    for entry, name in zip(unnamed, names):
-        entry.case_id = rule(name)
-
-
-def _loose(id_: str) -> str:
-    """What is left of an id after a spreadsheet has taken it for a number."""
-    number = re.fullmatch(r'0*(\d+)(\.0+)?', id_)
-    return number[1] if number else id_.casefold()
-
-
 def _match(table: Mapping[str, Case], ids: set[str], path: Path, ledger: Ledger) -> dict[str, Case]:
     near = defaultdict(list)
     for id_ in sorted(ids.difference(table)):
-        near[_loose(id_)].append(id_)
+        near[loose(id_)].append(id_)
     matched: dict[str, Case] = {}
     for written, case in table.items():
-        id_, *others = near.get(_loose(written), [written]) if written not in ids else [written]
+        id_, *others = near.get(loose(written), [written]) if written not in ids else [written]
         if others or id_ in matched:
             raise UserError(
                 f'{path}: the id {written} is ambiguous beside {some([id_, *others])}. '

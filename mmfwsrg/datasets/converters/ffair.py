@@ -10,10 +10,12 @@ from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
 from mmfwsrg.structures import Case, Dataset, TrueBox
 
-from ..annotations import SPLITS, Entry, as_number, as_text, corners
+from ..annotations import Entry
 from ..folder import case_of
 from ..ledger import Ledger
 from ..limits import check_report
+from ..shapes import corners
+from ..values import SPLITS, as_number, as_text
 from .ffair_classes import as_code, group_codes, name_codes
 from .frames import gather_cases
 from .output import check_free, write_dataset

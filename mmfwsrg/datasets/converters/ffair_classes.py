@@ -12,10 +12,11 @@ from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json, write_text
 from mmfwsrg.structures import ClassSplit, Disease
 
-from ..annotations import Entry, as_number, as_text
+from ..annotations import Entry
 from ..folder import split_classes
 from ..ledger import Ledger
 from ..support import rank
+from ..values import as_number, as_text
 from .tables import read_table
 
 # From the code released with the paper, which lists 40 of the 46 classes.

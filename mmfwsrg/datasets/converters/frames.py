@@ -9,12 +9,13 @@ from mmfwsrg.errors import UserError, some
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Box, Case, Frame, TrueBox
 
-from ..annotations import Entry, corners, tidy_boxes
+from ..annotations import Entry, tidy_boxes
 from ..folder import group_entries
 from ..headers import Header, Size, same_shape
 from ..images import frame_order, is_image, page_name, read_header
 from ..ledger import Ledger
 from ..limits import LimitError, check_frames
+from ..shapes import corners
 from .sources import SourceFiles
 
 DrawnOn = Literal['upright', 'stored'] | None
@@ -113,7 +114,13 @@ def _placed(
     if stated not in (size, stored):
         ledger.add('Frames whose boxes were scaled to the size of the file', entry.file_name)
     turn = orientation if drawn_on == 'stored' else 1
-    return [replace(box, bbox=_move(box.bbox, stated, size, turn)) for box in entry.boxes]
+    upright = stated if same_shape(stated, size) or drawn_on == 'stored' else stated[::-1]
+    return [
+        replace(
+            box, bbox=_move(box.bbox, upright if box in entry.rectangles else stated, size, turn)
+        )
+        for box in entry.boxes
+    ]
 
 
 def _move(box: Box, stated: Size, size: Size, orientation: int) -> Box:

@@ -10,15 +10,23 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 from mmfwsrg.errors import UserError, some
+from mmfwsrg.text.tokenizer import word_set
 
-from ..annotations import as_text
 from ..ledger import Ledger
 from ..limits import MAX_REPORT
+from ..values import as_text
 
 Row = tuple[str, list[str]]
 """Where the row is, for messages, and its cells."""
 
 BLANKS = {'na', 'n/a', '#n/a', 'nan', 'null', '\\n', '-'}
+STAND_INS = dict.fromkeys(
+    word_set(
+        """mrn medicalrecordnumber recordnumber hospitalnumber nhsnumber patientnumber patientno
+        patientnr patientcode pid ptid patid subject subjectid participant participantid"""
+    ),
+    'patient_id',
+)
 
 
 def read_table(
@@ -27,6 +35,7 @@ def read_table(
     """Each row below the header, with where it is. Every sheet that has the header is read."""
     wanted = {_plain(column): column for column in (*required, *optional)}
     wanted |= {key.removesuffix('id'): column for key, column in wanted.items()}
+    stand_ins = {key: column for key, column in STAND_INS.items() if column in optional}
 
     def is_header(cells: Sequence[str]) -> bool:
         return set(required) <= {wanted.get(_plain(cell)) for cell in cells}
@@ -43,13 +52,23 @@ def read_table(
         header: list[str] = []
         for where, cells in rows:
             if is_header(cells):
-                header = _columns(where, cells, wanted, ledger)
+                header = _columns(where, cells, _with_stand_in(wanted, stand_ins, cells), ledger)
             elif header:
                 yield where, dict.fromkeys(optional, '') | _record(where, header, cells, is_xlsx)
 
 
 def _plain(header: str) -> str:
     return re.sub(r'[\W_]', '', header.casefold())
+
+
+def _with_stand_in(
+    wanted: Mapping[str, str], stand_ins: Mapping[str, str], cells: Sequence[str]
+) -> Mapping[str, str]:
+    """The first column that can stand in for one that the header lacks."""
+    keys = list(map(_plain, cells))
+    usable = (key for key in keys if key in stand_ins)
+    key = next((x for x in usable if stand_ins[x] not in map(wanted.get, keys)), None)
+    return {**wanted, key: stand_ins[key]} if key else wanted
 
 
 def _columns(
