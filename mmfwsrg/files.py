@@ -44,7 +44,8 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
-        file.write(text.encode())
+        # A file name that is not valid UTF-8 has characters that only an escape can hold.
+        file.write(text.encode(errors='backslashreplace'))
 
 
 def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
@@ -70,3 +71,16 @@ def set_aside(folder: Path, names: Iterable[str]) -> Path | None:
     for path in present:
         path.rename(shelf / path.name)
     return shelf
+
+
+def walk_files(root: Path, unless: str | None = None) -> Iterator[str]:
+    """Relative paths. It passes over hidden files, and subfolders with a file called `unless`."""
+    for folder, folders, files in os.walk(root, followlinks=True):
+        here = Path(folder)
+        above = {path.resolve() for path in here.parents} if here.is_symlink() else set()
+        if (here != root and unless in files) or here.resolve() in above:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(('.', '__MACOSX'))]
+        prefix = '' if here == root else f'{here.relative_to(root).as_posix()}/'
+        yield from (prefix + name for name in files if not name.startswith('.'))

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmfwsrg.apis import ReportInferencer
-    from mmfwsrg.progress import progress
+    from mmfwsrg.progress import progress, say
     from mmfwsrg.visualization.gallery import Gallery
 
     options.import_parts(args)
@@ -29,6 +29,8 @@ def run(args: argparse.Namespace) -> None:
     reports = inferencer.reports(args.cases, lambda case, error: failures.append((case, error)))
     for case, report in progress(reports, 'Reporting', total=len(args.cases), unit='case'):
         gallery.add(case, report)
+        if case.skipped:
+            say(f'Not read in {case.source}: {some(f"{x} ({why})" for x, why in case.skipped)}.')
         unfamiliar += [case.id] * bool(report.unfamiliar_frames)
     index = gallery.finish(
         {f'{n}. {case}': str(error) for n, (case, error) in enumerate(failures, 1)}

@@ -1,5 +1,6 @@
 """DICOM files. Only the pixels, their size, spacing and order ever leave this module."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,39 +8,59 @@ import numpy as np
 import pydicom
 from PIL import Image
 from pydicom.multival import MultiValue
-from pydicom.pixels import apply_color_lut, apply_modality_lut, pixel_array
+from pydicom.pixels import apply_color_lut, pixel_array
 
 from mmfwsrg.structures import Frame
 
-from .headers import Header, check_size
-from .limits import check_frames
-from .pixels import to_8_bits, window
+from .greyscale import display
+from .headers import Header, Size, check_size, same_shape
+from .limits import check_frames, check_pixels
+from .pixels import Unscaled, window
 
 CENTIMETRES = 3
 
 
 def read_header(path: Path) -> Header:
     tags = pydicom.dcmread(path, stop_before_pixels=True)
-    check_frames(pages := _page_count(tags), path)
-    sizes = {page: (tags.Columns, tags.Rows) for page in range(pages)}
-    return Header(sizes, 1, _acquisition(tags) if pages else (0, 0, 0, 0), _spacing(tags))
+    if kind := _other_kind(tags):
+        return Header({}, content=kind)
+    if 'Rows' not in tags:
+        raise ValueError('its header is incomplete')
+    check_frames(pages := max(int(tags.get('NumberOfFrames') or 1), 1), path)
+    size, patient = _shown_size(tags), str(tags.get('PatientID') or tags.get('PatientName') or '')
+    return Header(
+        dict.fromkeys(range(pages), size),
+        acquisition=_acquisition(tags),
+        spacing=_spacing(tags),
+        stored=(tags.Columns, tags.Rows),
+        patient=hash(patient) if patient else None,
+    )
 
 
-def read_page(frame: Frame, at_least: int | None) -> Image.Image:
-    """Always at full size."""
+def read_page(frame: Frame, at_least: int | None) -> Image.Image | Unscaled:
+    """As stored, at full size."""
     tags = pydicom.dcmread(frame.path, stop_before_pixels=True)
-    check_size(frame, (tags.Columns, tags.Rows))
-    return Image.fromarray(_pixels(frame.path, tags, frame.page)).convert('RGB')
+    if not same_shape(_shown_size(tags), (frame.width, frame.height)):
+        check_size(frame, (tags.Columns, tags.Rows))
+    check_pixels(tags.Columns, tags.Rows, frame.path)
+    pixels = _pixels(frame.path, tags, frame.page)
+    return pixels if isinstance(pixels, Unscaled) else Image.fromarray(pixels)
 
 
-def _page_count(tags: pydicom.Dataset) -> int:
-    """Zero for the indexes and documents that come on a disc with the images."""
-    kind = tags.file_meta.get('MediaStorageSOPClassUID')
-    if 'Rows' in tags:
-        return max(int(tags.get('NumberOfFrames') or 1), 1)
-    if kind and 'Image' not in kind.name:
-        return 0
-    raise ValueError('its header is incomplete')
+def _other_kind(tags: pydicom.Dataset) -> str | None:
+    """The name of a standard kind of object that is no picture of the patient."""
+    kind = tags.get('SOPClassUID') or tags.file_meta.get('MediaStorageSOPClassUID')
+    is_known = kind and kind.name != kind
+    return kind.name if kind and is_known and not re.search('Image|US Volume', kind.name) else None
+
+
+def _shown_size(tags: pydicom.Dataset) -> Size:
+    """With square pixels. A file that gives their spacing keeps its own grid."""
+    ratio = tags.get('PixelAspectRatio')
+    if _spacing(tags) or not isinstance(ratio, MultiValue) or len(ratio) != 2 or min(ratio) <= 0:
+        return tags.Columns, tags.Rows
+    high, wide = ratio
+    return round(tags.Columns * max(1, wide / high)), round(tags.Rows * max(1, high / wide))
 
 
 def _acquisition(tags: pydicom.Dataset) -> tuple[Any, ...]:
@@ -77,28 +98,12 @@ def _spacing(tags: pydicom.Dataset) -> tuple[float, float] | None:
     return float(across), float(down)
 
 
-def _pixels(path: Path, tags: pydicom.Dataset, page: int) -> np.ndarray:
-    """The page in 8 bits, as a viewer shows it."""
+def _pixels(path: Path, tags: pydicom.Dataset, page: int) -> np.ndarray | Unscaled:
     # Given a path, pydicom reads that page alone, but it cannot seek in a deflated file.
     deflated = tags.file_meta.TransferSyntaxUID == pydicom.uid.DeflatedExplicitVRLittleEndian
     values = pixel_array(pydicom.dcmread(path) if deflated else path, index=page)
     if tags.PhotometricInterpretation == 'PALETTE COLOR':
-        return to_8_bits(apply_color_lut(values, tags)[..., :3])
-    shown = _display(values, tags)
-    return 255 - shown if tags.PhotometricInterpretation == 'MONOCHROME1' else shown
-
-
-def _display(values: np.ndarray, tags: pydicom.Dataset) -> np.ndarray:
-    centre, width = (_first(tags.get(key)) for key in ('WindowCenter', 'WindowWidth'))
-    if values.ndim == 2 and centre is not None and width:
-        low = centre - width / 2
-        return window(apply_modality_lut(values, tags), low, low + width - 1)
-    # Many writers declare 16 bits whatever the sensor gave, so only a smaller depth is believed.
-    if values.dtype.kind == 'u' and tags.BitsStored < 16:
-        return window(values, 0, 2**tags.BitsStored - 1)
-    return to_8_bits(values)
-
-
-def _first(value: Any) -> float | None:
-    value = value[0] if isinstance(value, MultiValue) else value
-    return None if value in (None, '') else float(value)
+        return Unscaled(apply_color_lut(values, tags)[..., :3])
+    if values.ndim == 2:
+        return display(values, tags, page)
+    return window(values, 0, 2**tags.BitsStored - 1) if tags.BitsStored < 16 else Unscaled(values)

@@ -12,7 +12,7 @@ from mmfwsrg.files import read_json
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
 
 from .annotations import Entry, read_annotations, tidy_boxes
-from .images import natural_key, page_name, read_header, read_spacing
+from .images import natural_key, page_name, read_header, read_spacing, together
 from .ledger import Ledger
 from .limits import check_frames
 from .shapes import overlap
@@ -40,7 +40,7 @@ def load_dataset(root: Path) -> Dataset:
         if id_ not in grouped:
             ledger.add('Cases dropped for having no frame', id_)
             continue
-        frames = tuple(_frame(e, files[e.file_name], ledger) for e in _in_order(grouped[id_]))
+        frames = together([_frame(e, files[e.file_name], ledger) for e in _in_order(grouped[id_])])
         cases.append(replace(annotations.cases.get(id_, Case(id_, ())), frames=frames))
     if not cases:
         raise UserError(f'{path} lists no image. Export the annotations again.')

@@ -20,6 +20,12 @@ class Header:
     acquisition: tuple[Any, ...] = ()
     spacing: tuple[float, float] | None = None
     """A pixel's width and height in mm."""
+    stored: Size | None = None
+    """The size of the file's own grid, where its pixels may not be square."""
+    patient: int | None = None
+    """Equal for the files of one patient, and meaningless outside this process."""
+    content: str = ''
+    """What a file without pictures holds."""
 
 
 def same_shape(a: Size, b: Size) -> bool:

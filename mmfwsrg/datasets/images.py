@@ -6,21 +6,28 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from threading import Condition
 from types import ModuleType
 from typing import Any
 
+from cachetools import LRUCache, cached
 from PIL import Image
 
-from mmfwsrg.errors import UserError
+from mmfwsrg.errors import UserError, some
+from mmfwsrg.files import walk_files
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case, Frame
 
 from . import pictures
-from .headers import Header
+from .headers import Header, same_shape
 from .limits import check_frames, check_pixels, too_many_pixels
 from .pictures import FORMATS, SUFFIXES
+from .pixels import Extremes, Unscaled
+
+CLUTTER = ('thumbs.db', 'desktop.ini')
 
 
 def natural_key(name: str) -> tuple[list[Any], str]:
@@ -67,21 +74,44 @@ def find_case(path: Path) -> Case:
     """The case that a folder of frames or a single image file holds. Reads headers only."""
     if not path.exists():
         raise UserError(f'{path} does not exist. Give a folder of frames or an image file.')
-    files = [file for file in path.iterdir() if is_image(file)] if path.is_dir() else [path]
-    check_frames(len(files), path)
-    headers = [read_header(file) for file in files]
-    check_frames(sum(len(header.sizes) for header in headers), path)
-    frames = []
-    for i in frame_order([file.name for file in files], headers):
-        for page, size in headers[i].sizes.items():
-            name = page_name(files[i].name, page if len(headers[i].sizes) > 1 else None)
-            frames.append(Frame(name, files[i], *size, page, False, spacing=headers[i].spacing))
-    if not frames:
+    files = _files_of(path) if path.is_dir() else {path.name: path}
+    skipped = {x: 'not an image' for x in files if path.is_dir() and not is_image(files[x])}
+    check_frames(len(files) - len(skipped), path)
+    headers = {name: read_header(file) for name, file in files.items() if name not in skipped}
+    skipped |= {name: f'no picture: {x.content}' for name, x in headers.items() if not x.sizes}
+    names = [name for name in headers if name not in skipped]
+    check_frames(sum(len(header.sizes) for header in headers.values()), path)
+    if not names and (kinds := [header.content for header in headers.values()]):
+        raise UserError(f'{path} holds no picture, but only {some(kinds)}. Give the images.')
+    if not names:
         raise UserError(
             f'{path} holds no image ({", ".join(FORMATS)} or DICOM). '
             f'If each folder in it is a case, give {path / "*"}.'
         )
-    return Case(Path(os.path.abspath(path)).name if path.is_dir() else path.stem, tuple(frames))
+    if len({header.patient for header in headers.values()} - {None}) > 1:
+        raise UserError(f'{path} holds images of several patients. Give each its own folder.')
+    frames = []
+    for name in (names[i] for i in frame_order(names, [headers[name] for name in names])):
+        header = headers[name]
+        for page, size in header.sizes.items():
+            own = page_name(name, page if len(header.sizes) > 1 else None)
+            frames.append(Frame(own, files[name], *size, page, False, spacing=header.spacing))
+    id_ = Path(os.path.abspath(path)).name if path.is_dir() else path.stem
+    return Case(id_, together(frames), source=str(path), skipped=tuple(sorted(skipped.items())))
+
+
+def _files_of(folder: Path) -> dict[str, Path]:
+    """With those of its subfolders. Without images of its own it is likely a folder of cases."""
+    if not any(map(is_image, folder.iterdir())):
+        return {}
+    names = (name for name in walk_files(folder) if Path(name).name.lower() not in CLUTTER)
+    return {name: folder / name for name in names}
+
+
+def together(frames: Sequence[Frame]) -> tuple[Frame, ...]:
+    """The frames of one case, each knowing the others."""
+    companions = tuple(frames) if len(frames) > 1 else ()
+    return tuple(replace(frame, companions=companions) for frame in frames)
 
 
 def read_frame(frame: Frame, at_least: int | None = None) -> Image.Image:
@@ -92,10 +122,26 @@ def read_frame(frame: Frame, at_least: int | None = None) -> Image.Image:
     """
     with _blaming(frame.path):
         image = _format(frame.path).read_page(frame, at_least)
-    image.info = {}
-    if at_least is None and image.size != (frame.width, frame.height):
-        return image.resize((frame.width, frame.height))
+    if isinstance(image, Unscaled):
+        lows, highs = zip(image.extremes(), *_extremes(frame.companions)[1])
+        image = Image.fromarray(image.to_8_bits(min(lows), max(highs)))
+    image.info = {}  # Pillow also warns when it converts a palette that has transparency.
+    image = image if image.mode == 'RGB' else image.convert('RGB')
+    size = frame.width, frame.height
+    if image.size != size and (at_least is None or not same_shape(image.size, size)):
+        return image.resize(size)
     return image
+
+
+@cached(LRUCache(256), key=id, condition=Condition())
+def _extremes(frames: Sequence[Frame]) -> tuple[Sequence[Frame], list[Extremes]]:
+    """Once for each opening of a case. The result holds `frames`, so that their id stays theirs."""
+    found = []
+    for frame in frames:
+        with suppress(UserError), _blaming(frame.path):  # Reading that frame names its fault.
+            if isinstance(pixels := _format(frame.path).read_page(frame, 1), Unscaled):
+                found.append(pixels.extremes())
+    return frames, found
 
 
 def read_resized(frame: Frame, size: tuple[int, int], resample: Image.Resampling) -> Image.Image:

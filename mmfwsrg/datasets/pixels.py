@@ -1,8 +1,11 @@
 """Brings deep pixels to 8 bits."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 DEPTHS = (8, 10, 12, 14, 16)
+Extremes = tuple[float, float]
 
 
 def window(values: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -10,15 +13,33 @@ def window(values: np.ndarray, low: float, high: float) -> np.ndarray:
     return scaled.clip(0, 255).round().astype(np.uint8)
 
 
-def to_8_bits(values: np.ndarray) -> np.ndarray:
-    """Scales by the sensor depth that the values imply.
+@dataclass(frozen=True)
+class Unscaled:
+    """Pixels whose file does not say which values are black and white."""
 
-    Stretching each frame to its own range would make the dark early phase of an angiogram as
-    bright as the late one, so that is left for values that fit no depth.
-    """
-    values = np.nan_to_num(values, posinf=0, neginf=0)
-    low, high = float(values.min()), float(values.max())
-    whites = [1] * (values.dtype.kind == 'f') + [2**depth - 1 for depth in DEPTHS]
-    if low < 0 or high > whites[-1]:
-        return window(values, low, high)
-    return window(values, 0, next(white for white in whites if high <= white))
+    values: np.ndarray
+    inverted: bool = False
+    padding: np.ndarray | None = None
+    """Where there is no picture."""
+
+    def extremes(self) -> Extremes:
+        values = self.values if self.padding is None else self.values[~self.padding]
+        values = values[np.isfinite(values)]
+        return (float(values.min()), float(values.max())) if values.size else (0, 0)
+
+    def to_8_bits(self, low: float, high: float) -> np.ndarray:
+        """Scales by the sensor depth that the extremes of the whole case imply.
+
+        Stretching to those extremes would make a dark case look bright, so that is left for
+        values that fit no depth.
+        """
+        whites = [1] * (self.values.dtype.kind == 'f') + [2**depth - 1 for depth in DEPTHS]
+        if low >= 0 and high <= whites[-1]:
+            low, high = 0, next(white for white in whites if high <= white)
+        shown = window(np.nan_to_num(self.values, posinf=0, neginf=0), low, high)
+        return finished(shown, self.inverted, self.padding)
+
+
+def finished(shown: np.ndarray, inverted: bool, padding: np.ndarray | None) -> np.ndarray:
+    shown = 255 - shown if inverted else shown
+    return shown if padding is None else np.where(padding, np.uint8(0), shown)

@@ -96,6 +96,8 @@ class Reporter:
             unfamiliar=unfamiliar,
             unfamiliar_frames=tuple(strange),
             forced=self.force and bool(strange),
+            source=case.source,
+            skipped=case.skipped,
         )
 
     def _finish(self, model: ReportGenerator, case: Case, report: CaseReport) -> CaseReport:

@@ -1,6 +1,6 @@
 """What a dataset folder holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 Box = tuple[float, float, float, float]
@@ -35,6 +35,8 @@ class Frame:
     boxes: tuple[TrueBox, ...] = ()
     spacing: tuple[float, float] | None = None
     """The width and height of a pixel in mm, if the file states them."""
+    companions: tuple['Frame', ...] = field(default=(), compare=False, repr=False)
+    """Its case's frames. Where a file gives no black and white, they share one scale."""
 
     @property
     def diseases(self) -> frozenset[str]:
@@ -48,6 +50,10 @@ class Case:
     report: str = ''
     patient_id: str | None = None
     split: str | None = None
+    source: str | None = None
+    """The path that it was read from, as it was given."""
+    skipped: tuple[tuple[str, str], ...] = ()
+    """The files there that were not read, each with the reason."""
 
     @property
     def patient(self) -> str:

@@ -1,6 +1,6 @@
 """What the model says about a case."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -67,6 +67,9 @@ class CaseReport:
     """Those that are. They are not read, even where the case as a whole is familiar."""
     forced: bool = False
     """Whether unfamiliar frames were read all the same."""
+    source: str | None = None
+    skipped: tuple[tuple[str, str], ...] = ()
+    """As in `Case`."""
 
     @property
     def report(self) -> str:
@@ -95,10 +98,31 @@ class CaseReport:
             )
         return ' '.join(notes) or None
 
+    @classmethod
+    def summary_of(cls, stored: Mapping[str, Any]) -> 'CaseReport':
+        """The text and the counted lesions of a stored report, of either format."""
+        threshold = stored['threshold']
+        counted = (x for x in stored['lesions'] if x.get('counted', x['score'] >= threshold))
+        return cls(
+            stored['case'],
+            (Sentence(stored['report']),),
+            tuple(
+                Lesion(x['id'], x['frame'], x['bbox'], x['disease'], x['score']) for x in counted
+            ),
+            threshold,
+            **{
+                key: stored[key]
+                for key in ('unfamiliar', 'unfamiliar_frames', 'forced')
+                if key in stored
+            },
+        )
+
     def to_json(self) -> dict[str, Any]:
         return {
             'format': 2,
             'case': self.case,
+            'source': self.source,
+            'skipped': [{'file': name, 'reason': reason} for name, reason in self.skipped],
             'report': self.report,
             'note': self.note,
             'threshold': self.threshold,

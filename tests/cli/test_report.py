@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from running import ROOT, process, read, refusal
+from running import ROOT, process, read, refusal, verb
 from tiny import UNHEARD
 
 from mmfwsrg.apis import ReportInferencer
@@ -44,6 +44,21 @@ def test_a_bad_case_is_named_and_the_others_finish(taught, case, tmp_path):
     written = sorted((tmp_path / 'out').glob('*.json'))
     assert [path.name for path in written] == ['Eye-2.json', 'eye.json', 'index-2.json']
     assert len({read(path)['report'] for path in written}) == 1
+
+
+def test_a_later_run_adds_to_the_folder_and_replaces_only_its_own_case(taught, case, tmp_path):
+    first, second = (shutil.copytree(case, tmp_path / name / 'eye') for name in 'ab')
+    (second / 'clip.avi').write_bytes(b'RIFF')
+    for folder in (first, second, first):
+        verb('report', taught, folder, '--out', tmp_path / 'out')
+    written = {path.stem: read(path) for path in (tmp_path / 'out').glob('*.json')}
+    assert {name: x['source'] for name, x in written.items()} == {
+        'eye': str(first),
+        'eye-2': str(second),
+    }
+    assert written['eye-2']['skipped'] == [{'file': 'clip.avi', 'reason': 'not an image'}]
+    index = (tmp_path / 'out/index.html').read_text()
+    assert index.count('"eye.html"') == index.count('"eye-2.html"') == 1
 
 
 def test_frames_as_people_save_them_give_the_same_lesions(taught, case, tmp_path):

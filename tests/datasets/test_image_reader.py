@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 import pytest
+import tifffile
 from data_files import picture, save, save_dicom, save_turned
 from PIL import Image
 
@@ -209,3 +210,107 @@ ULTRASOUND = dict(PhysicalUnitsXDirection=3, PhysicalUnitsYDirection=3, Physical
 def test_dicom_spacing_is_a_pixels_width_then_its_height(tags, spacing, tmp_path):
     [frame] = find_case(save_dicom(tmp_path / 'a.dcm', picture(), **tags)).frames
     assert frame.spacing == spacing
+
+
+@pytest.mark.parametrize('kind', ['png', 'dcm'])
+def test_the_frames_of_a_case_share_one_scale(tmp_path, kind):
+    for number, peak in enumerate([1000, 1100, 4200]):
+        deep = np.where(picture() == 240, peak, 800).astype(np.uint16)
+        path = tmp_path / f'{number}.{kind}'
+        save_dicom(path, deep, bits=16) if kind == 'dcm' else save(path, Image.fromarray(deep))
+    frames = read_all(tmp_path)
+    assert {pixels.min() for pixels in frames} == {12}
+    assert [pixels.max() for pixels in frames] == [16, 17, 65]
+
+
+RAMP = np.tile(np.arange(256, dtype=np.uint16), (4, 1))
+IN_HU = dict(RescaleIntercept=-1000, RescaleSlope=1)
+
+
+@pytest.mark.parametrize(
+    ('stored', 'tags', 'expected'),
+    [
+        (
+            RAMP + 1000,
+            dict(
+                VOILUTSequence=nested(
+                    LUTDescriptor=[256, 1000, 16], LUTData=(RAMP[0] * 257).tobytes()
+                )
+            ),
+            RAMP,
+        ),
+        (
+            RAMP,
+            dict(WindowCenter=100, WindowWidth=40, VOILUTFunction='SIGMOID'),
+            255 / (1 + np.exp((100.0 - RAMP) / 10)),
+        ),
+        (
+            RAMP,
+            dict(RescaleSlope='0.003921569', RescaleIntercept=0, WindowCenter=0.5, WindowWidth=1)
+            | dict(VOILUTFunction='LINEAR_EXACT'),
+            RAMP,
+        ),
+        (
+            RAMP + 1000,
+            dict(
+                SharedFunctionalGroupsSequence=nested(
+                    PixelValueTransformationSequence=nested(**IN_HU)
+                ),
+                PerFrameFunctionalGroupsSequence=nested(
+                    FrameVOILUTSequence=nested(WindowCenter=128, WindowWidth=256)
+                ),
+            ),
+            RAMP,
+        ),
+        (RAMP, dict(PresentationLUTShape='INVERSE'), 255 - RAMP),
+        (RAMP, dict(PresentationLUTShape='INVERSE', photometric='MONOCHROME1'), 255 - RAMP),
+        (
+            np.where(RAMP < 9, -32768, RAMP.astype(np.int16)),
+            dict(PixelPaddingValue=-32768),
+            np.where(RAMP < 9, 0, RAMP),
+        ),
+        (RAMP, dict(PixelAspectRatio=[2, 1]), np.tile(RAMP, (2, 1))),
+    ],
+)
+def test_dicoms_greyscale_pipeline(tmp_path, stored, tags, expected):
+    assert_shows(
+        read_all(save_dicom(tmp_path / 'a.dcm', stored, bits=16, **tags))[0], expected, 0.5
+    )
+
+
+def test_tiff_layouts_of_scanners_and_microscopes(tmp_path):
+    deep = picture().astype(np.uint16) * 257
+    tifffile.imwrite(tmp_path / '1.tif', 65535 - deep, photometric='miniswhite')
+    tifffile.imwrite(
+        tmp_path / '2.tif', np.stack([deep] * 3), photometric='rgb', planarconfig='separate'
+    )
+    with tifffile.TiffWriter(tmp_path / '3.tif') as file:
+        file.write(picture()[::4, ::4], subfiletype=1)
+        file.write(picture())
+    frames = read_all(tmp_path)
+    assert len(frames) == 3
+    for pixels in frames:
+        assert_shows(pixels, picture(), 0)
+
+
+def test_whatever_a_case_holds_is_read_or_named(tmp_path):
+    for name in ('overview.png', 'late/1.jp2'):
+        save(tmp_path / name)
+    save_dicom(tmp_path / 'mask.dcm', picture(), SOPClassUID='1.2.840.10008.5.1.4.1.1.66.4')
+    (tmp_path / 'clip.avi').write_bytes(b'RIFF')
+    case = find_case(tmp_path)
+    assert [frame.name for frame in case.frames] == ['late/1.jp2', 'overview.png']
+    assert dict(case.skipped) == {
+        'clip.avi': 'not an image',
+        'mask.dcm': 'no picture: Segmentation Storage',
+    }
+    assert_shows(read_all(tmp_path)[0], picture(), 0)
+    with pytest.raises(UserError, match='only Segmentation Storage'):
+        find_case(tmp_path / 'mask.dcm')
+
+
+def test_two_patients_are_never_one_case(tmp_path):
+    for patient in 'AB':
+        save_dicom(tmp_path / f'{patient}.dcm', picture(), PatientID=patient)
+    with pytest.raises(UserError, match='several patients'):
+        find_case(tmp_path)

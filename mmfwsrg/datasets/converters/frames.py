@@ -107,14 +107,15 @@ def _placed(
     orientation = header.orientation
     stored = size[::-1] if orientation >= 5 else size
     stated = entry.size or (stored if drawn_on == 'stored' else size)
-    if not same_shape(stated, size) and not (drawn_on and same_shape(stated, stored)):
+    fits = same_shape(stated, size) or stated == header.stored
+    if not fits and not (drawn_on and same_shape(stated, stored)):
         raise UserError(_misfit(entry.file_name, stated, size, same_shape(stated, stored)))
     if orientation > 1:
         ledger.add(f'Rotated frames whose boxes count as {drawn_on or "upright"}', entry.file_name)
     if stated not in (size, stored):
         ledger.add('Frames whose boxes were scaled to the size of the file', entry.file_name)
     turn = orientation if drawn_on == 'stored' else 1
-    upright = stated if same_shape(stated, size) or drawn_on == 'stored' else stated[::-1]
+    upright = stated if fits or drawn_on == 'stored' else stated[::-1]
     return [
         replace(
             box, bbox=_move(box.bbox, upright if box in entry.rectangles else stated, size, turn)

@@ -1,12 +1,11 @@
 """Finds the files that an annotation file names, which is rarely by their path on this disk."""
 
-import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
 from mmfwsrg.errors import UserError, some
+from mmfwsrg.files import walk_files
 
 RECORD = 'conversion.json'
 
@@ -18,7 +17,7 @@ class SourceFiles:
         if not root.is_dir():
             raise UserError(f'{root} is not a folder. Check the path, and unpack any archive.')
         self.root = root.resolve()
-        self.names = sorted(_walk(self.root))
+        self.names = sorted(walk_files(self.root, unless=RECORD))
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         for name in self.names:
             for ending in _endings(name):
@@ -48,16 +47,3 @@ def _endings(name: str) -> list[str]:
     parts = unicodedata.normalize('NFC', name).casefold().split('/')
     parts = [part for part in parts if part not in ('', '.')]
     return ['/'.join(parts[i:]) for i in range(len(parts))]
-
-
-def _walk(root: Path) -> Iterator[str]:
-    for folder, folders, files in os.walk(root, followlinks=True):
-        here = Path(folder)
-        above = {path.resolve() for path in here.parents} if here.is_symlink() else set()
-        is_earlier_output = here != root and RECORD in files
-        if is_earlier_output or here.resolve() in above:
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if not name.startswith(('.', '__MACOSX'))]
-        prefix = '' if here == root else f'{here.relative_to(root).as_posix()}/'
-        yield from (prefix + name for name in files if not name.startswith('.'))

@@ -57,6 +57,7 @@ class FeatureCache:
             frame.page,
             status.st_mtime_ns,
             status.st_size,
+            len(frame.companions),  # Alone, a deep frame may have another scale.
             side,
             window,
             self.encoder.amp,
