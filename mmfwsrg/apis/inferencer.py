@@ -11,7 +11,7 @@ from mmfwsrg.datasets.images import find_case
 from mmfwsrg.datasets.loader import in_batches, make_batch, prefetch
 from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.initial import untrained_checkpoint
-from mmfwsrg.engine.prediction import predict
+from mmfwsrg.engine.prediction import find_lesions, predict
 from mmfwsrg.engine.teaching import forget, teach
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import require_free
@@ -76,7 +76,8 @@ class ReportInferencer:
     def detect(self, case: Location) -> list[dict[str, Any]]:
         """One case's lesions, best first."""
         teacher, batch = self.checkpoint.teacher, self.open(case)
-        [lesions] = teacher.score(batch, teacher.network.detect(batch))
+        found = teacher.network.detect(batch)
+        [lesions] = find_lesions(teacher, batch, found, self.checkpoint.reporter())
         return [lesion.to_json() for lesion in lesions]
 
     def write(self, case: Location, lesions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ def describe_checkpoint(checkpoint: Checkpoint) -> dict[str, Any]:
         'threshold': model.threshold,
         'time_series': checkpoint.recipe.time_series,
         'abstains': checkpoint.familiarity is not None,
+        'second_opinion': checkpoint.confirmation is not None,
         'writer': 'decoder' if model.decodes else 'phrases',
         'words': len(model.vocabulary.words),
         'phrases': [describe_phrase(predictor) for predictor in checkpoint.writer.predictors],

@@ -37,6 +37,8 @@ def lines(info: Mapping[str, Any]) -> Iterator[str]:
             )
         if info['writer'] == 'decoder':
             yield f'It writes unchecked text, with {count(info["words"], "word")} from training.'
+        if info['second_opinion']:
+            yield "A second opinion, from the frozen encoder, checks the detector's boxes."
         if info['time_series']:
             yield 'It reads the frames of a case as a time series.'
     if info['encoder']:

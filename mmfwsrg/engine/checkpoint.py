@@ -7,7 +7,7 @@ import pickle
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from mmfwsrg.files import atomic_write
 from mmfwsrg.models import Diseases, ReportGenerator
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.models.hardware import default_device
-from mmfwsrg.models.writer import Familiarity, PhraseWriter
+from mmfwsrg.models.writer import Confirmation, Familiarity, PhraseWriter
 from mmfwsrg.registry import ADAPTATION_STEPS, MODELS, TASK_UTILS, TRANSFORMS, build, registered
 from mmfwsrg.structures import Case
 from mmfwsrg.teaching import Assessment, ClosedFormTeacher, ImprintingTeacher, Teacher
@@ -74,6 +74,7 @@ class Checkpoint:
     features: FeatureCache | None = None
     """The frozen encoder's, which teaching, the writer and `familiarity` share."""
     familiarity: Familiarity | None = None
+    confirmation: Confirmation | None = None
 
     @classmethod
     def of(
@@ -93,7 +94,8 @@ class Checkpoint:
         if self.features:
             extractor, encoder = self.teacher.network.extractor, self.features.encoder
             encoder.device, encoder.amp = extractor.device, extractor.amp
-        return Reporter(search, time_series, self.writer, self.familiarity, self.features, force)
+        checks = self.familiarity, self.confirmation
+        return Reporter(search, time_series, self.writer, *checks, self.features, force)
 
     @property
     def model(self) -> ReportGenerator:
@@ -111,6 +113,7 @@ class Checkpoint:
             'wording': self.writer.to_plain(),
             'encoder': self.features and self.features.encoder.to_plain(),
             'familiarity': self.familiarity and vars(self.familiarity),
+            'confirmation': self.confirmation and vars(self.confirmation),
             **self.teacher.to_plain(),
             **extra,
         }
@@ -214,10 +217,11 @@ def restore(content: Mapping[str, Any], path: Path, device: str = 'cpu') -> Chec
             checkpoint.writer.load(content['wording'])
         features = content['encoder'] and FeatureCache(FrozenEncoder(**content['encoder']))
         familiarity = content['familiarity'] and Familiarity(**content['familiarity'])
+        confirmation = content['confirmation'] and Confirmation(**content['confirmation'])
         teacher = checkpoint.teacher
         if 'closed_form' in content:
             teacher = ClosedFormTeacher.from_plain(model, features, content['closed_form'])
-    return replace(checkpoint, teacher=teacher, features=features, familiarity=familiarity)
+    return Checkpoint(recipe, teacher, checkpoint.writer, features, familiarity, confirmation)
 
 
 def load_checkpoint(path: str | Path, device: str | None = None) -> Checkpoint:

@@ -20,7 +20,8 @@ def add_priors(content: Content) -> None:
 def add_teacher_and_writer(content: Content) -> None:
     """Format 3. Frames are stretched as in training, and the stored steps and decoder go on."""
     content.update(keep_shape=False, record={}, assessments={}, time_series=False)
-    content.update(writer={'type': 'PhraseWriter'}, wording=None, encoder=None, familiarity=None)
+    content.update(writer={'type': 'PhraseWriter'}, wording=None, encoder=None)
+    content.update(familiarity=None, confirmation=None)
 
 
 MIGRATIONS = (add_priors, add_teacher_and_writer)

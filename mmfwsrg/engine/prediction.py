@@ -9,17 +9,30 @@ import numpy as np
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.loader import map_batches
 from mmfwsrg.models.generator import detect_together
-from mmfwsrg.models.lesions import frame_sizes
+from mmfwsrg.models.lesions import Lesions, frame_sizes
 from mmfwsrg.structures import Case, CaseReport
-from mmfwsrg.structures.tensors import CaseBatch
+from mmfwsrg.structures.tensors import CaseBatch, Detections
 from mmfwsrg.teaching import Teacher
 
 from .reporting import Reporter
 
 
+def find_lesions(
+    teacher: Teacher,
+    batch: CaseBatch,
+    found: Detections,
+    reporter: Reporter,
+    labels: Sequence[str] | None = None,
+) -> list[Lesions]:
+    scored = zip(batch.cases, teacher.score(batch, found, labels))
+    return [reporter.confirm(teacher.model, case, lesions) for case, lesions in scored]
+
+
 def predict(teacher: Teacher, batch: CaseBatch, reporter: Reporter) -> list[CaseReport]:
     found = teacher.network.detect(batch)
-    return reporter.write(teacher.model, batch, teacher.score(batch, found), found)
+    return reporter.write(
+        teacher.model, batch, find_lesions(teacher, batch, found, reporter), found
+    )
 
 
 def identity(case: Case) -> tuple[str, ...]:
@@ -68,7 +81,7 @@ def run_together(jobs: list[Job], cache: FrameCache, reporter: Reporter) -> list
         frames, results = [frame.name for case in batch.cases for frame in case.frames], []
         for index in asking:
             teacher, found = jobs[index].teacher, detected[views[index]]
-            lesions = teacher.score(batch, found, jobs[index].labels)
+            lesions = find_lesions(teacher, batch, found, reporter, jobs[index].labels)
             reports = reporter.write(teacher.model, batch, lesions, found)
             proposals = (batch.shares(found.proposals).cpu() * frame_sizes(batch)).numpy()
             keyed = zip(map(identity, batch.cases), reports)

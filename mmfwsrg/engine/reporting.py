@@ -12,10 +12,11 @@ from torch import Tensor
 
 from mmfwsrg.datasets.images import read_resized
 from mmfwsrg.models import ReportGenerator
-from mmfwsrg.models.findings import FindingMaker
+from mmfwsrg.models.findings import FindingMaker, Track
 from mmfwsrg.models.lesions import Lesions
-from mmfwsrg.models.writer import Familiarity, PhraseWriter
-from mmfwsrg.structures import Box, Case, CaseReport, Frame, Sentence
+from mmfwsrg.models.writer import Confirmation, Familiarity, PhraseWriter
+from mmfwsrg.models.writer.inputs import CaseInputs
+from mmfwsrg.structures import Box, Case, CaseReport, Frame, Lesion, Sentence
 from mmfwsrg.structures.reports import ranked
 from mmfwsrg.structures.tensors import CaseBatch, Detections
 from mmfwsrg.teaching.closed_form import FeatureCache
@@ -41,6 +42,7 @@ class Reporter:
     writer: PhraseWriter = field(default_factory=PhraseWriter)
     """Used unless the model has a decoder."""
     familiarity: Familiarity | None = None
+    confirmation: Confirmation | None = None
     features: FeatureCache | None = None
     force: bool = False
 
@@ -59,6 +61,19 @@ class Reporter:
             return np.asarray(read_resized(frame, size, Image.Resampling.BILINEAR).convert('F'))
 
         return FindingMaker(case, pixels, self.time_series, taught)
+
+    def box_inputs(self, case: Case, lesions: Sequence[Lesion]) -> CaseInputs:
+        tracks = [Track((lesion,)) for lesion in lesions]
+        return self.writer.inputs(self.finding_maker(case, kept=0), tracks, self.encode)
+
+    def confirm(self, model: ReportGenerator, case: Case, lesions: Lesions) -> Lesions:
+        """The detector's lesions count only if the second opinion agrees, where there is one."""
+        asked = [x for x in lesions if x.counted and x.disease not in model.diseases.shots]
+        if not (self.confirmation and asked):
+            return lesions
+        passed = self.confirmation.chances(self.box_inputs(case, asked)) >= self.confirmation.bar
+        doubted = {x.id for x, passes in zip(asked, passed) if not passes}
+        return tuple(replace(x, counted=False) if x.id in doubted else x for x in lesions)
 
     def write(
         self,

@@ -170,7 +170,10 @@ def finish(
         plot_curves(records, work_dir / 'curves_report.png')
     predicted = validation.predict(checkpoint)
     if checkpoint.features:
-        checkpoint = fit_writer(checkpoint, protocol.train, [*zip(protocol.val, predicted.reports)])
+        reported = [*zip(protocol.val, predicted.reports)]
+        checkpoint = fit_writer(checkpoint, protocol.train, reported, validation.cache)
+    if checkpoint.confirmation:
+        predicted = validation.predict(checkpoint)
     record = {
         'cases': len(protocol.train),
         'frames': sum(len(case.frames) for case in protocol.train),

@@ -8,6 +8,7 @@ from dataclasses import replace
 import matplotlib.cbook
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from running import edited_copy, read, renamed, verb
 from tiny import write_config
@@ -17,6 +18,7 @@ from mmfwsrg.datasets.folder import load_dataset
 from mmfwsrg.datasets.synthetic import write_angiograms
 from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.writer_stage import fit_writer
+from mmfwsrg.models.writer import Confirmation
 
 ON_TIME = re.compile('which|phase|time')
 PRIVATE = [b'quenby', b'tavish', b'zorvik', b'5512093', b'2021', b'palpable', b'herd']
@@ -129,6 +131,27 @@ def test_every_sentence_has_a_basis_and_every_counted_lesion_a_finding(tested):
         assert {x['basis'] for x in report['sentences']} <= {'predicted', 'measured', 'standard'}
         grouped = sorted(id for finding in report['findings'] for id in finding['lesions'])
         assert grouped == [x['id'] for x in report['lesions'] if x['counted']]
+
+
+def test_a_doubted_box_is_listed_but_does_not_count_unless_a_person_gives_it(
+    trained, strangers, tmp_path
+):
+    inferencer = ReportInferencer(trained / 'model.pth')
+    inferencer.checkpoint = replace(inferencer.checkpoint, confirmation=None)
+    folders = (case.frames[0].path.parent for case in strangers)
+    folder, before = next((x, r) for x in folders if (r := inferencer(x)[0])['findings'])
+    width = 6 * inferencer.checkpoint.reporter().encode(strangers[0].frames[0]).shape[-1]
+    doubting = Confirmation(torch.zeros(width), -1, torch.zeros(0), threshold=0.5)
+    replace(inferencer.checkpoint, confirmation=doubting).save(tmp_path / 'model.pth')
+    later = ReportInferencer(tmp_path / 'model.pth')
+    [after] = later(folder)
+    assert (
+        after['lesions']
+        == later.detect(folder)
+        == [x | {'counted': False} for x in before['lesions']]
+    )
+    assert not after['findings'] and 'not the same as healthy' in after['note']
+    assert later.write(folder, before['lesions']) == before
 
 
 def test_info_lists_the_phrases(trained, capsys):

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 
 from mmfwsrg.evaluation.scorer import Predicted, score_setting
 from mmfwsrg.models import Diseases
-from mmfwsrg.models.findings import FindingMaker
-from mmfwsrg.models.writer import PhraseWriter
+from mmfwsrg.models.findings import FindingMaker, Track
+from mmfwsrg.models.writer import Confirmation, PhraseWriter
 from mmfwsrg.models.writer.examples import Example
+from mmfwsrg.models.writer.inputs import CaseInputs
 from mmfwsrg.models.writer.predictors import Trial
 from mmfwsrg.structures import Case, CaseReport, Disease, Frame, Lesion, TrueBox
 from mmfwsrg.structures.reports import ranked
@@ -143,7 +144,29 @@ def test_a_taught_disease_gets_a_shape_and_a_place_but_no_grade(writer, stranger
 def test_all_clear_is_said_only_if_the_detector_seldom_misses(writer, strangers):
     normal = next(x for x in strangers if not x.diseases)
     assert report(writer, normal).report == f'Spine MRI. {NORMAL}'
-    assert report(fitted(misses=8), normal).report == 'Spine MRI. No lesion was detected.'
+    assert report(fitted(misses=8), normal).report == 'Spine MRI.'
+    assert report(PhraseWriter(), normal).report == 'No lesion was detected.'
+
+
+def judged(numbers, shows):
+    """The detector boxes every frame. An oval in the pixels marks the true ones, if `shows`."""
+    cases = []
+    for case in map(make_case, numbers):
+        look = ['oval' if shows and x.boxes else 'irregular' for x in case.frames]
+        frames = [replace(x, path=Path(s, 'mild', 'cyst', '0')) for x, s in zip(case.frames, look)]
+        tracks = [Track((Lesion(i, x.name, BOX, 'cyst', 0.9),)) for i, x in enumerate(frames)]
+        inputs = CaseInputs(maker(replace(case, frames=tuple(frames))), tracks, encode)
+        cases.append((inputs, torch.tensor([bool(x.boxes) for x in frames])))
+    return cases
+
+
+@pytest.mark.parametrize('shows', [True, False])
+def test_a_second_opinion_is_kept_only_if_it_removes_false_boxes(shows):
+    train, val = judged(range(60), shows), judged(range(100, 160), shows)
+    fitted = Confirmation.fit(train, val, sum(int(hits.sum()) for _, hits in val), threshold=0.5)
+    assert bool(fitted) == shows
+    for inputs, hits in judged(range(200, 210), shows) if fitted else ():
+        assert torch.equal(fitted.chances(inputs) >= fitted.bar, hits)
 
 
 def test_random_weights_score_badly_on_claims_but_not_on_diseases(writer, strangers):

@@ -10,7 +10,6 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.options import Positive
 from mmfwsrg.registry import MODELS
 from mmfwsrg.structures import Finding, Lesion, Sentence
-from mmfwsrg.text import lexicon
 from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.privacy import fewest_patients
 from mmfwsrg.text.wording.changes import ChangeWording
@@ -21,7 +20,7 @@ from mmfwsrg.text.wording.style import Style
 from mmfwsrg.text.wording.words import opposite
 
 from ..diseases import Diseases
-from ..findings import FindingMaker
+from ..findings import FindingMaker, Track
 from .absences import Detected
 from .examples import Example
 from .fitting import as_sides, find_clashes, fit_descriptions, fit_sentences, fit_views, is_side
@@ -77,6 +76,18 @@ class PhraseWriter:
             fewest = fewest_patients(len({example.patient for example in examples}))
             self.changes = ChangeWording.learn(described, fewest)
 
+    def inputs(
+        self,
+        maker: FindingMaker,
+        tracks: Sequence[Track],
+        encode: Encode,
+        unread: Collection[str] = (),
+    ) -> CaseInputs:
+        inputs = CaseInputs(maker, tracks, encode, unread)
+        if self.views and tracks and len(maker.case.frames) == len(self.views.biases):
+            inputs.views = self.views.of(inputs.means)
+        return inputs
+
     def write(
         self,
         maker: FindingMaker,
@@ -85,11 +96,9 @@ class PhraseWriter:
         diseases: Diseases,
         unread: Collection[str] = (),
     ) -> tuple[tuple[Finding, ...], tuple[Sentence, ...]]:
-        inputs = CaseInputs(maker, maker.tracks(lesions), encode, unread)
+        inputs = self.inputs(maker, maker.tracks(lesions), encode, unread)
         sides = [float(x.on(inputs)) for x in self.predictors if is_side(x)]
         inputs.sides = as_sides(torch.tensor(sides))
-        if self.views and inputs.tracks and len(maker.case.frames) == len(self.views.biases):
-            inputs.views = self.views.of(inputs.means)
         # Seen diseases in the order of their classes. A taught name has no say in the order.
         ranks = {name: i for i, name in enumerate(diseases.names) if name not in maker.taught}
         found = self._findings(inputs)
@@ -99,7 +108,9 @@ class PhraseWriter:
         said = [described[text] for finding in findings for text in finding.descriptions]
         others = list(self._sentences(inputs, parts, said, diseases.matcher))
         sentences = Composer(self.style, self.changes, described).compose(findings, others)
-        return findings, tuple(sentences)
+        # An all-clear that did not pass validation is omitted like any other phrase, and the
+        # report's note tells that nothing was detected. But a report is never empty.
+        return findings, tuple(sentences or [NOTHING_DETECTED])
 
     def _of_kind(self, *kinds: str) -> list[Predictor]:
         return [predictor for predictor in self.predictors if predictor.phrase.kind in kinds]
@@ -153,8 +164,6 @@ class PhraseWriter:
         for phrase in chosen:
             lesions = tuple(every) if sources[phrase] in SEES_THE_LESION else ()
             yield phrase.position, Sentence(phrase.text, lesions, 'predicted')
-        if not found and not any(x.has_word_of(lexicon.LESION_NOUNS) for x in chosen):
-            yield self.style.position, NOTHING_DETECTED
 
     def _agreeing(
         self, fired: Iterable[tuple[Phrase, float]], said: Sequence[Phrase]
