@@ -1,4 +1,4 @@
-"""DICOM files. Only the pixels, their size, spacing and order ever leave this module."""
+"""DICOM files. No tag that names a patient leaves this module."""
 
 import re
 from pathlib import Path
@@ -57,7 +57,7 @@ def _other_kind(tags: pydicom.Dataset) -> str | None:
 def _shown_size(tags: pydicom.Dataset) -> Size:
     """With square pixels. A file that gives their spacing keeps its own grid."""
     ratio = tags.get('PixelAspectRatio')
-    if _spacing(tags) or not isinstance(ratio, MultiValue) or len(ratio) != 2 or min(ratio) <= 0:
+    if not isinstance(ratio, MultiValue) or len(ratio) != 2 or min(ratio) <= 0 or _spacing(tags):
         return tags.Columns, tags.Rows
     high, wide = ratio
     return round(tags.Columns * max(1, wide / high)), round(tags.Rows * max(1, high / wide))

@@ -2,20 +2,22 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
+from mmfwsrg.structures.boxes import iou
 
 from .annotations import Entry, read_annotations, tidy_boxes
+from .headers import Size
 from .images import natural_key, page_name, read_header, read_spacing, together
 from .ledger import Ledger
 from .limits import check_frames
-from .shapes import overlap
 from .values import as_text
 
 GROUPS = ('seen', 'val', 'novel')
@@ -35,12 +37,14 @@ def load_dataset(root: Path) -> Dataset:
     annotations, ledger = read_annotations(path), Ledger()
     grouped = group_entries(annotations.entries, ledger)
     files = _locate(root / 'images', (entry.file_name for entry in annotations.entries))
-    cases = []
+    cases, spacing = [], cache(read_spacing)  # The pages of a file share its header.
     for id_ in dict.fromkeys([*annotations.cases, *grouped]):
         if id_ not in grouped:
             ledger.add('Cases dropped for having no frame', id_)
             continue
-        frames = together([_frame(e, files[e.file_name], ledger) for e in _in_order(grouped[id_])])
+        frames = together(
+            [_frame(e, files[e.file_name], spacing, ledger) for e in _in_order(grouped[id_])]
+        )
         cases.append(replace(annotations.cases.get(id_, Case(id_, ())), frames=frames))
     if not cases:
         raise UserError(f'{path} lists no image. Export the annotations again.')
@@ -118,10 +122,10 @@ def _merge(first: Entry, second: Entry, ledger: Ledger) -> None:
     """Label Studio lists a frame once for each reader. A lesion that both drew is one lesion."""
     unmatched = list(first.boxes)
     for box in second.boxes:
-        alike = (x for x in unmatched if (x.disease, x.ignore) == (box.disease, box.ignore))
-        twin = max(alike, key=lambda x: overlap(x.bbox, box.bbox), default=None)
-        if twin and overlap(twin.bbox, box.bbox) >= SAME_LESION:
-            unmatched.remove(twin)
+        alike = [x for x in unmatched if (x.disease, x.ignore) == (box.disease, box.ignore)]
+        [overlaps] = iou([box.bbox], [x.bbox for x in alike])
+        if (overlaps >= SAME_LESION).any():
+            unmatched.remove(alike[overlaps.argmax()])
             ledger.add(
                 "Lesions drawn twice, of which the first reader's box is kept", first.file_name
             )
@@ -172,10 +176,15 @@ def _in_order(entries: list[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.frame_index is None, entry.frame_index or 0))
 
 
-def _frame(entry: Entry, path: Path, ledger: Ledger) -> Frame:
+def _frame(
+    entry: Entry,
+    path: Path,
+    spacing: Callable[[Path, Size], tuple[float, float] | None],
+    ledger: Ledger,
+) -> Frame:
     name, page = page_name(entry.file_name, entry.page), entry.page or 0
     size = entry.size or read_header(path).sizes.get(page)
     if size is None:
         raise UserError(f'{path} has no page {page}. Correct its entry in annotations.json.')
     boxes = tidy_boxes(entry.boxes, size, name, ledger)
-    return Frame(name, path, *size, page, entry.vouches(boxes), boxes, read_spacing(path, size))
+    return Frame(name, path, *size, page, entry.vouches(boxes), boxes, spacing(path, size))

@@ -20,12 +20,6 @@ def corners(x1: float, y1: float, x2: float, y2: float) -> Box:
     return min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
 
 
-def overlap(a: Box, b: Box) -> float:
-    """Intersection over union."""
-    rows = [[x1, y1, x2 - x1, y2 - y1] for x1, y1, x2, y2 in (a, b)]
-    return float(masks.iou(rows[:1], rows[1:], [0])[0, 0])
-
-
 def is_cvat_mask(item: Item) -> bool:
     """CVAT marks every ellipse and brush mask `iscrowd`, only because it stores them as runs."""
     attributes = item.get('attributes')

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 
 from mmfwsrg.datasets.cache import FrameCache
-from mmfwsrg.evaluation.detection import iou
 from mmfwsrg.models.writer import Confirmation
 from mmfwsrg.models.writer.confirmation import FEWEST_OF_EACH, Judged
 from mmfwsrg.structures import Case, CaseReport, Lesion
+from mmfwsrg.structures.boxes import iou
 
 from .checkpoint import Checkpoint
 from .prediction import Job, run_jobs

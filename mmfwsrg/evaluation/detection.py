@@ -5,28 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from pycocotools import mask
 from pycocotools.cocoeval import Params
 
-from mmfwsrg.structures import Box, Case, CaseReport, Frame, Lesion
+from mmfwsrg.structures import Case, CaseReport, Frame, Lesion
+from mmfwsrg.structures.boxes import iou
 
 from .bootstrap import ratio
 
 HIT_IOU = 0.5
 COCO_IOUS: np.ndarray = Params('bbox').iouThrs
 _RECALLS: np.ndarray = Params('bbox').recThrs
-
-
-def iou(
-    boxes: Sequence[Box] | np.ndarray, others: Sequence[Box], crowd: bool = False
-) -> np.ndarray:
-    """(boxes, others). For a crowd it is the share of each box that lies inside the other."""
-    if not len(boxes) or not len(others):
-        return np.zeros((len(boxes), len(others)))
-    first, second = (np.array(corners, dtype=float) for corners in (boxes, others))
-    first[:, 2:] -= first[:, :2]
-    second[:, 2:] -= second[:, :2]
-    return mask.iou(first, second, [int(crowd)] * len(others))
 
 
 def annotated_frames(case: Case, lesions: Sequence[Lesion]) -> Iterator[tuple[Frame, list[Lesion]]]:

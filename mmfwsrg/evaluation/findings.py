@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Sequence
 import numpy as np
 
 from mmfwsrg.structures import Case, CaseReport, Lesion
+from mmfwsrg.structures.boxes import iou
 
 from .bootstrap import Samples, mean_of_defined, ratio
-from .detection import HIT_IOU, iou
+from .detection import HIT_IOU
 
 Reader = Callable[[str], set[str]]
 """Gives the diseases that a text asserts."""

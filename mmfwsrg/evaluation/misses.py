@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 
 from mmfwsrg.structures import Case, CaseReport
+from mmfwsrg.structures.boxes import iou
 
 from .bootstrap import Samples, ratio
-from .detection import HIT_IOU, annotated_frames, iou
+from .detection import HIT_IOU, annotated_frames
 
 FATES = FOUND, NO_PROPOSAL, BACKGROUND, AS_SEEN, AS_OTHER_NOVEL = (
     'novel_found',

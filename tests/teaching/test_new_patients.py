@@ -15,8 +15,8 @@ from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.prediction import Job, run_jobs
 from mmfwsrg.engine.reporting import Reporter
-from mmfwsrg.evaluation.detection import iou
 from mmfwsrg.structures import Disease
+from mmfwsrg.structures.boxes import iou
 from mmfwsrg.teaching import ClosedFormTeacher, Support
 from mmfwsrg.teaching.assessment import true_boxes
 from mmfwsrg.teaching.closed_form import FeatureCache, Settings

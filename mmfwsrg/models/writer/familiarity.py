@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..hardware import seeded
+from .regression import numbered
 
 FOLDS, MOST_AXES, FRAMES_PER_AXIS = 5, 24, 4
 USUAL, MARGIN = 0.99, 1.2
@@ -27,11 +28,10 @@ class Familiarity:
     @classmethod
     def fit(cls, summaries: Tensor, patients: Sequence[str]) -> 'Familiarity | None':
         """From (F, 2, D) results of `summarise`. Too few patients leave none to hold out."""
-        numbers = {patient: number for number, patient in enumerate(sorted(set(patients)))}
-        if len(numbers) < FOLDS:
+        if len(set(patients)) < FOLDS:
             return None
         means, spreads = summaries.unbind(1)
-        folds = torch.tensor([numbers[patient] % FOLDS for patient in patients])
+        folds = numbered(patients) % FOLDS
         held_out = [cls._of(means[folds != i]).distances(means[folds == i]) for i in range(FOLDS)]
         usual, spread = torch.cat(held_out).quantile(USUAL), spreads.square().mean().sqrt()
         return replace(cls._of(means), bar=float(max(MARGIN * usual, LOWEST_BAR * spread)))

@@ -88,7 +88,7 @@ class CaseInputs:
     def only(self, indices: Sequence[int]) -> 'CaseInputs':
         """For these of its tracks, as a close-up of each of a hundred would cost too much."""
         part = CaseInputs(self.maker, [self.tracks[index] for index in indices], self.encode)
-        part.read, part.views, part.shown = self.read, self.views, self.shown
+        part.views, part.shown = self.views, self.shown
         return part
 
     @cached_property

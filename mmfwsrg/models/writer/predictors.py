@@ -12,7 +12,7 @@ from mmfwsrg.text import lexicon
 from mmfwsrg.text.wording.phrases import Phrase
 
 from .inputs import SEES_THE_LESION, CaseInputs
-from .regression import Design
+from .regression import Design, numbered
 
 FOLDS, REPEATS = 5, 3
 """The patients are dealt into folds several times, so that no phrase passes by a lucky deal."""
@@ -75,7 +75,7 @@ class Trial:
         """The predictors that pass, each with its (B,) held-out outputs."""
         if not self.phrases or len(self.patients) < FEWEST_WRITTEN:
             return
-        deals, diseases = _deals(_numbered(self.patients)), _numbered(self.diseases)
+        deals, diseases = _deals(numbered(self.patients)), numbered(self.diseases)
         attempts = {
             family: _Attempt.of(rows, self.labels, deals) for family, rows in self.inputs.items()
         }
@@ -133,11 +133,6 @@ def _choose_bar(
             if all(_evidence(x, labels, members) >= needed for x in (outputs, fired)):
                 return bar
     return None
-
-
-def _numbered(values: Sequence[str]) -> Tensor:
-    numbers = {value: number for number, value in enumerate(sorted(set(values)))}
-    return torch.tensor([numbers[value] for value in values])
 
 
 def _deals(patients: Tensor) -> list[Tensor]:

@@ -3,6 +3,7 @@
 "Bulges at L3-L4 and L4-L5" does not say which box is at which level.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -63,3 +64,9 @@ class Design:
         """From all (B,) labels of one phrase, a row (D,) and a bias for the inputs themselves."""
         weights, biases = self.fit(labels[:, None], torch.ones_like(labels).bool(), ridge)
         return (row := self.axes @ weights[:, 0]), float(biases[0] - self.mean @ row)
+
+
+def numbered(values: Sequence[str]) -> Tensor:
+    """Each patient's or disease's place among the distinct ones, from which folds are dealt."""
+    numbers = {value: number for number, value in enumerate(sorted(set(values)))}
+    return torch.tensor([numbers[value] for value in values])

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from mmfwsrg.evaluation.detection import iou
 from mmfwsrg.models.lesions import Lesions
 from mmfwsrg.structures import Lesion
+from mmfwsrg.structures.boxes import iou
 from mmfwsrg.structures.reports import ranked
 
 from .disease import Candidate, TaughtDisease

@@ -10,8 +10,8 @@ import torch
 from scipy.optimize import nnls
 from torch import Tensor
 
-from mmfwsrg.evaluation.detection import iou
 from mmfwsrg.structures import Frame, Lesion
+from mmfwsrg.structures.boxes import iou
 
 from ..assessment import Assessment, is_false, true_boxes
 from ..support import Support
