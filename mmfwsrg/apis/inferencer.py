@@ -7,7 +7,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mmfwsrg.datasets.images import find_case
 from mmfwsrg.datasets.loader import in_batches, make_batch, prefetch
 from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.initial import untrained_checkpoint
@@ -15,6 +14,7 @@ from mmfwsrg.engine.prediction import find_lesions, predict
 from mmfwsrg.engine.teaching import forget, teach
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import require_free
+from mmfwsrg.io.images.reader import find_case
 from mmfwsrg.models.hardware import default_device
 from mmfwsrg.structures import Case, CaseReport
 from mmfwsrg.structures.tensors import CaseBatch

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from mmfwsrg.datasets.values import as_number
 from mmfwsrg.errors import UserError, suggest
+from mmfwsrg.io.values import as_number
 from mmfwsrg.structures import Case, Frame, Lesion
 from mmfwsrg.structures.reports import ranked
 

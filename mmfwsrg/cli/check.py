@@ -23,8 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfwsrg.datasets.folder import load_dataset
-    from mmfwsrg.datasets.images import unreadable
+    from mmfwsrg.io.folder import load_dataset
+    from mmfwsrg.io.images.reader import unreadable
     from mmfwsrg.visualization.samples import draw_samples
 
     if args.out.resolve().is_relative_to(args.data.resolve()):
@@ -42,8 +42,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _describe(dataset: Dataset, args: argparse.Namespace) -> None:
     from mmfwsrg.datasets import summary
-    from mmfwsrg.datasets.folder import load_classes
     from mmfwsrg.datasets.protocol import make_protocol
+    from mmfwsrg.io.folder import load_classes
 
     print(summary.totals(dataset), *dataset.notes, '', sep='\n')
     has_classes = args.classes or (dataset.root / 'classes.json').exists()

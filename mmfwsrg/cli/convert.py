@@ -58,10 +58,10 @@ def _add_coco_arguments(coco: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfwsrg.datasets.converters.coco import convert_coco
-    from mmfwsrg.datasets.converters.ffair import convert_ffair
-    from mmfwsrg.datasets.converters.sources import RECORD
     from mmfwsrg.datasets.summary import assumptions, totals
+    from mmfwsrg.io.converters.convert import convert_coco
+    from mmfwsrg.io.converters.ffair import convert_ffair
+    from mmfwsrg.io.sources import RECORD
 
     groups = {'novel': args.novel, 'val': args.val}
     if args.kind == 'ffair':

@@ -1,1 +1,1 @@
-"""The dataset folder, its images, the protocol, and batches."""
+"""The protocol, batches, augmentation and the synthetic data."""

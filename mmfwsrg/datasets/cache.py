@@ -10,9 +10,8 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from mmfwsrg.io.images.reader import read_resized
 from mmfwsrg.structures import Frame
-
-from .images import read_resized
 
 
 class FrameCache:

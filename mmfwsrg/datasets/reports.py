@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
+from mmfwsrg.io.ledger import Ledger
 from mmfwsrg.structures import Case, Disease
 from mmfwsrg.text.privacy import Cleaned, ReportCleaner
-
-from .ledger import Ledger
 
 
 class ReportFilter:

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from mmfwsrg.errors import some
+from mmfwsrg.io.folder import GROUPS
+from mmfwsrg.io.ledger import Ledger
+from mmfwsrg.io.limits import MAX_TOKENS
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Disease
 from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.privacy import ReportCleaner
 from mmfwsrg.text.tokenizer import with_stop
 
-from .folder import GROUPS
-from .ledger import Ledger
-from .limits import MAX_TOKENS
 from .protocol import Protocol
 
 RARELY_NAMED = 0.5

@@ -10,9 +10,9 @@ import mmfwsrg.compat  # isort: skip
 from mmengine import Config
 
 from mmfwsrg.compat.config import parse_value, read_config
-from mmfwsrg.datasets.folder import load_classes, load_dataset
 from mmfwsrg.datasets.protocol import Level, Protocol, make_protocol
 from mmfwsrg.errors import UserError, suggest
+from mmfwsrg.io.folder import load_classes, load_dataset
 from mmfwsrg.models.search import beam_search
 from mmfwsrg.options import Config as Part
 from mmfwsrg.options import Count, call, check_options, check_value

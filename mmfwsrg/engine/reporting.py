@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from mmfwsrg.datasets.images import read_resized
+from mmfwsrg.io.images.reader import read_resized
 from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.findings import FindingMaker, Track
 from mmfwsrg.models.lesions import Lesions

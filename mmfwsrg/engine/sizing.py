@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mmfwsrg.datasets.cache import FrameCache
-from mmfwsrg.datasets.limits import MAX_TOKENS
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.limits import MAX_TOKENS
 from mmfwsrg.models.extractor import surroundings
 from mmfwsrg.options import Count
 from mmfwsrg.structures import Case

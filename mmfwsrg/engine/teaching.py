@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from mmfwsrg.datasets.annotations import merge_diseases
-from mmfwsrg.datasets.folder import load_dataset
 from mmfwsrg.datasets.protocol import make_protocol
 from mmfwsrg.errors import UserError, suggest
+from mmfwsrg.io.folder import load_dataset
+from mmfwsrg.io.labels.coco import merge_diseases
 from mmfwsrg.progress import say
 from mmfwsrg.structures import Case, ClassSplit, Disease
 from mmfwsrg.teaching import Assessment

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from mmfwsrg.datasets.limits import check_report
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
+from mmfwsrg.io.limits import check_report
 from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.tokenizer import scored_tokens
 

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mmfwsrg.datasets.folder import load_dataset
 from mmfwsrg.datasets.protocol import Draw
 from mmfwsrg.errors import UserError, some
+from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.progress import say
 from mmfwsrg.structures import Case, Dataset, Disease, Frame
 from mmfwsrg.text.mentions import MentionMatcher

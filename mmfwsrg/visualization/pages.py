@@ -15,8 +15,8 @@ from urllib.parse import quote
 import jinja2
 from PIL import ImageOps
 
-from mmfwsrg.datasets.images import read_frame
 from mmfwsrg.files import atomic_write
+from mmfwsrg.io.images.reader import read_frame
 from mmfwsrg.structures import Box, Case, CaseReport, Frame
 
 from .findings import best_frame, best_of_each_disease

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from mmfwsrg.datasets.images import read_frame
 from mmfwsrg.files import atomic_write
+from mmfwsrg.io.images.reader import read_frame
 from mmfwsrg.structures import Case, CaseReport
 
 from .findings import best_frame

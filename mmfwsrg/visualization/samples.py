@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from mmfwsrg.datasets.images import read_frame
 from mmfwsrg.datasets.support import draw_support
 from mmfwsrg.files import atomic_write
+from mmfwsrg.io.images.reader import read_frame
 from mmfwsrg.structures import Dataset, Frame
 
 from .overlays import draw_boxes

@@ -8,8 +8,8 @@ from running import ROOT, process, read, refusal, verb
 from tiny import UNHEARD
 
 from mmfwsrg.apis import ReportInferencer
-from mmfwsrg.datasets.folder import load_dataset
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.folder import load_dataset
 
 
 @pytest.fixture

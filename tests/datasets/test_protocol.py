@@ -7,10 +7,10 @@ from data_files import dump
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmfwsrg.datasets.folder import load_classes, load_dataset
 from mmfwsrg.datasets.protocol import make_protocol
 from mmfwsrg.datasets.support import read_support
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.folder import load_classes, load_dataset
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Disease, Frame, TrueBox
 
 CLASSES = ClassSplit(('drusen', 'scar'), ('edema',), ('cyst', 'hole'))

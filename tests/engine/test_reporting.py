@@ -14,10 +14,10 @@ from running import edited_copy, read, renamed, verb
 from tiny import write_config
 
 from mmfwsrg.apis import ReportInferencer
-from mmfwsrg.datasets.folder import load_dataset
 from mmfwsrg.datasets.synthetic import write_angiograms
 from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.writer_stage import fit_writer
+from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.models.writer import Confirmation
 
 ON_TIME = re.compile('which|phase|time')

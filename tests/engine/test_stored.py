@@ -7,8 +7,8 @@ import torch
 from running import edited_copy, read, same_weights, verb
 
 from mmfwsrg.apis import ReportInferencer
-from mmfwsrg.datasets.folder import load_classes, load_dataset
 from mmfwsrg.engine.migrations import FORMAT
+from mmfwsrg.io.folder import load_classes, load_dataset
 
 FORMATS = sorted((Path(__file__).parents[1] / 'stored').glob('format_*'))
 DATA = FORMATS[0] / 'data'

@@ -8,13 +8,13 @@ import torch
 from running import ROOT, edited_copy, process, read, refusal, verb
 
 from mmfwsrg.apis import ReportInferencer
-from mmfwsrg.datasets.folder import load_dataset
 from mmfwsrg.engine.checkpoint import digest, load_checkpoint
 from mmfwsrg.engine.config import Data, load_config
 from mmfwsrg.engine.demo import write_support
 from mmfwsrg.engine.prediction import Job, run_jobs
 from mmfwsrg.engine.testing import check_fit, run_trial
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.teaching.closed_form import FeatureCache
 from mmfwsrg.text.mentions import MentionMatcher

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmfwsrg.datasets.folder import load_dataset
-from mmfwsrg.datasets.images import read_frame
 from mmfwsrg.datasets.synthetic import score_places, write_angiograms
 from mmfwsrg.datasets.synthetic.diseases import GROUPS, PATTERNS, deal_diseases
 from mmfwsrg.datasets.synthetic.fundus import draw_fundus
 from mmfwsrg.datasets.synthetic.lesions import draw_lesions
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import read_json, write_json
+from mmfwsrg.io.folder import load_dataset
+from mmfwsrg.io.images.reader import read_frame
 from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.tokenizer import tokenize
 

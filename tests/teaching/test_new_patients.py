@@ -8,13 +8,13 @@ from running import renamed, verb
 from tiny import UNHEARD
 
 from mmfwsrg.apis import ReportInferencer
-from mmfwsrg.datasets.folder import load_dataset
 from mmfwsrg.datasets.loader import one_case_each
 from mmfwsrg.datasets.synthetic import write_angiograms
 from mmfwsrg.engine.checkpoint import load_checkpoint
 from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.prediction import Job, run_jobs
 from mmfwsrg.engine.reporting import Reporter
+from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.structures import Disease
 from mmfwsrg.structures.boxes import iou
 from mmfwsrg.teaching import ClosedFormTeacher, Support

@@ -14,8 +14,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from mmfwsrg.datasets.images import read_frame, read_resized
 from mmfwsrg.files import atomic_write
+from mmfwsrg.io.images.reader import read_frame, read_resized
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.structures import Box, Frame
 

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from pathlib import PurePosixPath
 
-from ..annotations import Entry
-from ..folder import case_of
-from ..values import as_text
+from mmfwsrg.io.folder import case_of
+from mmfwsrg.io.labels.coco import Entry
+from mmfwsrg.io.values import as_text
 
 UPLOAD_PREFIX = re.compile(r'(?<![^/])[0-9a-f]{8}(-|__)(?=[^/]+$)')
 """What Label Studio puts before the name of an uploaded file."""

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmfwsrg.cli.main import main
-from mmfwsrg.datasets.converters.ffair import convert_ffair
-from mmfwsrg.datasets.converters.ffair_classes import NOVEL, SEEN
-from mmfwsrg.datasets.folder import load_classes, load_dataset
 from mmfwsrg.datasets.synthetic import write_angiograms
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.converters.ffair import convert_ffair
+from mmfwsrg.io.converters.ffair_classes import NOVEL, SEEN
+from mmfwsrg.io.folder import load_classes, load_dataset
 
 BOX = [8, 4, 24, 16]
 

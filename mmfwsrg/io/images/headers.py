@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.limits import check_pixels
 from mmfwsrg.structures import Frame
-
-from .limits import check_pixels
 
 Size = tuple[int, int]
 

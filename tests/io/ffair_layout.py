@@ -5,8 +5,8 @@ import json
 import shutil
 from pathlib import Path
 
-from mmfwsrg.datasets.converters.ffair_classes import NOVEL, SEEN
-from mmfwsrg.datasets.folder import load_classes, load_dataset
+from mmfwsrg.io.converters.ffair_classes import NOVEL, SEEN
+from mmfwsrg.io.folder import load_classes, load_dataset
 
 UNPUBLISHED = (101, 102, 103, 104, 105)
 SPLIT_CYCLE = ('train', 'train', 'test', 'train', 'val', 'train')

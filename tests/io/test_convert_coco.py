@@ -10,10 +10,10 @@ from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmfwsrg.datasets.converters import output
-from mmfwsrg.datasets.converters.coco import convert_coco
-from mmfwsrg.datasets.folder import load_classes, load_dataset
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.converters import output
+from mmfwsrg.io.converters.convert import convert_coco
+from mmfwsrg.io.folder import load_classes, load_dataset
 from mmfwsrg.structures import ClassSplit
 
 NAMES = ['007/1.png', '007/2.png', 'b/1.png']

@@ -9,8 +9,8 @@ import tifffile
 from data_files import picture, save, save_dicom, save_turned
 from PIL import Image
 
-from mmfwsrg.datasets.images import find_case, read_frame
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.images.reader import find_case, read_frame
 from mmfwsrg.structures import Frame
 
 TWELVE_BITS = (picture() * (4095 / 255)).round().astype(np.uint16)
@@ -163,7 +163,7 @@ def test_limits_are_refused_under_a_memory_cap(tmp_path):
     ]
     script = (
         'import pathlib, sys\n'
-        'from mmfwsrg.datasets.images import UserError, find_case\n'
+        'from mmfwsrg.io.images.reader import UserError, find_case\n'
         'for path in sys.argv[1:]:\n'
         '    try: find_case(pathlib.Path(path))\n'
         '    except UserError as error: print(error)'

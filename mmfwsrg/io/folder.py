@@ -10,12 +10,12 @@ from typing import Any
 
 from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json
+from mmfwsrg.io.images.headers import Size
+from mmfwsrg.io.images.reader import natural_key, page_name, read_header, read_spacing, together
+from mmfwsrg.io.labels.coco import Entry, read_annotations, tidy_boxes
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
 from mmfwsrg.structures.boxes import iou
 
-from .annotations import Entry, read_annotations, tidy_boxes
-from .headers import Size
-from .images import natural_key, page_name, read_header, read_spacing, together
 from .ledger import Ledger
 from .limits import check_frames
 from .values import as_text

@@ -10,11 +10,11 @@ from PIL import Image
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, pixel_array
 
+from mmfwsrg.io.limits import check_frames, check_pixels
 from mmfwsrg.structures import Frame
 
 from .greyscale import display
 from .headers import Header, Size, check_size, same_shape
-from .limits import check_frames, check_pixels
 from .pixels import Unscaled, window
 
 CENTIMETRES = 3

@@ -12,9 +12,9 @@ from zipfile import BadZipFile
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.text.tokenizer import word_set
 
-from ..ledger import Ledger
-from ..limits import MAX_REPORT
-from ..values import as_text
+from .ledger import Ledger
+from .limits import MAX_REPORT
+from .values import as_text
 
 Row = tuple[str, list[str]]
 """Where the row is, for messages, and its cells."""

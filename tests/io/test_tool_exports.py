@@ -7,8 +7,8 @@ from pycocotools import mask as masks
 from test_convert_coco import convert, record
 
 from mmfwsrg.cli.main import main
-from mmfwsrg.datasets.folder import load_dataset
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.folder import load_dataset
 
 LABEL_STUDIO = {'info': {'contributor': 'Label Studio'}}
 FLAT = ['a.png', 'b.png', 'c.png']

@@ -7,20 +7,20 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from mmfwsrg.errors import UserError, some
+from mmfwsrg.io.folder import split_classes
+from mmfwsrg.io.labels.coco import Annotations, Entry, merge_diseases, read_annotations
+from mmfwsrg.io.ledger import Ledger
+from mmfwsrg.io.limits import check_report
+from mmfwsrg.io.sources import SourceFiles
+from mmfwsrg.io.tables import read_table
+from mmfwsrg.io.values import as_split, as_text
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Disease
 from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.reading.statuses import Status
 
-from ..annotations import Annotations, Entry, merge_diseases, read_annotations
-from ..folder import split_classes
-from ..ledger import Ledger
-from ..limits import check_report
-from ..values import as_split, as_text
 from .frames import DrawnOn, gather_cases
 from .naming import UPLOAD_PREFIX, loose, name_cases
 from .output import check_free, write_dataset
-from .sources import SourceFiles
-from .tables import read_table
 
 
 def convert_coco(

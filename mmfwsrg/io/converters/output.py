@@ -9,11 +9,10 @@ from typing import Any
 
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import write_json
+from mmfwsrg.io.labels.coco import Entry
+from mmfwsrg.io.ledger import Ledger
+from mmfwsrg.io.sources import RECORD
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame, TrueBox
-
-from ..annotations import Entry
-from ..ledger import Ledger
-from .sources import RECORD
 
 
 def check_free(out: Path) -> None:

@@ -11,10 +11,10 @@ import numpy as np
 import tifffile
 from PIL import Image, ImageFile
 
+from mmfwsrg.io.limits import check_frames
 from mmfwsrg.structures import Frame
 
 from .headers import Header, Size, check_size
-from .limits import check_frames
 from .pixels import Unscaled
 
 FORMATS = ('JPEG', 'PNG', 'TIFF', 'BMP', 'WEBP', 'GIF', 'JPEG2000')

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from data_files import LESION, dump, save
 
-from mmfwsrg.datasets.converters.ffair_classes import NOVEL, SEEN
+from mmfwsrg.io.converters.ffair_classes import NOVEL, SEEN
 
 CASES, FRAMES, BOXED_CASES, BOXES = 766, 47_247, 315, 12_166
 CODES = (*SEEN, *NOVEL, *range(50, 56))

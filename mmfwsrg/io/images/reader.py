@@ -18,12 +18,12 @@ from PIL import Image
 
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import walk_files
+from mmfwsrg.io.limits import check_frames, check_pixels, too_many_pixels
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case, Frame
 
 from . import pictures
 from .headers import Header, same_shape
-from .limits import check_frames, check_pixels, too_many_pixels
 from .pictures import FORMATS, SUFFIXES
 from .pixels import Extremes, Unscaled
 

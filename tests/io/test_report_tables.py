@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmfwsrg.datasets.converters.coco import read_reports
-from mmfwsrg.datasets.ledger import Ledger
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.converters.convert import read_reports
+from mmfwsrg.io.ledger import Ledger
 
 REPORTS = {'007': 'Leakage, 1.5 PD; "late".\n5 µm', '12': '<script>'}
 QUOTED = '"Leakage, 1.5 PD; ""late"".\n5 µm"'

@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import Literal
 
 from mmfwsrg.errors import UserError, some
+from mmfwsrg.io.folder import group_entries
+from mmfwsrg.io.images.headers import Header, Size, same_shape
+from mmfwsrg.io.images.reader import frame_order, is_image, page_name, read_header
+from mmfwsrg.io.labels.coco import Entry, tidy_boxes
+from mmfwsrg.io.labels.shapes import corners
+from mmfwsrg.io.ledger import Ledger
+from mmfwsrg.io.limits import LimitError, check_frames
+from mmfwsrg.io.sources import SourceFiles
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Box, Case, Frame, TrueBox
-
-from ..annotations import Entry, tidy_boxes
-from ..folder import group_entries
-from ..headers import Header, Size, same_shape
-from ..images import frame_order, is_image, page_name, read_header
-from ..ledger import Ledger
-from ..limits import LimitError, check_frames
-from ..shapes import corners
-from .sources import SourceFiles
 
 DrawnOn = Literal['upright', 'stored'] | None
 """Whether the annotation tool showed EXIF-rotated images turned, where that is known."""

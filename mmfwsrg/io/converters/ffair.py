@@ -8,18 +8,18 @@ from typing import Any
 
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
+from mmfwsrg.io.folder import case_of
+from mmfwsrg.io.labels.coco import Entry
+from mmfwsrg.io.labels.shapes import corners
+from mmfwsrg.io.ledger import Ledger
+from mmfwsrg.io.limits import check_report
+from mmfwsrg.io.sources import SourceFiles
+from mmfwsrg.io.values import SPLITS, as_number, as_text
 from mmfwsrg.structures import Case, Dataset, TrueBox
 
-from ..annotations import Entry
-from ..folder import case_of
-from ..ledger import Ledger
-from ..limits import check_report
-from ..shapes import corners
-from ..values import SPLITS, as_number, as_text
 from .ffair_classes import as_code, group_codes, name_codes
 from .frames import gather_cases
 from .output import check_free, write_dataset
-from .sources import SourceFiles
 
 REPORTS_SHAPE = '{"train"|"val"|"test": {case: {"Image_path": [paths], "En_Report": text}}}'
 BOXES_SHAPE = '{image path: [[class, x1, y1, x2, y2], ...]}'

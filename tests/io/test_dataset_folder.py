@@ -3,8 +3,8 @@ import unicodedata
 import pytest
 from data_files import LESION, coco, dump, save
 
-from mmfwsrg.datasets.folder import load_classes, load_dataset
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.folder import load_classes, load_dataset
 from mmfwsrg.structures import ClassSplit, TrueBox
 
 NAMES = ['a/10.png', 'a/2.png', 'b é/1.png']

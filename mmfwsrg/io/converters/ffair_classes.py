@@ -8,16 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from mmfwsrg.datasets.support import rank
 from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json, write_text
+from mmfwsrg.io.folder import split_classes
+from mmfwsrg.io.labels.coco import Entry
+from mmfwsrg.io.ledger import Ledger
+from mmfwsrg.io.tables import read_table
+from mmfwsrg.io.values import as_number, as_text
 from mmfwsrg.structures import ClassSplit, Disease
-
-from ..annotations import Entry
-from ..folder import split_classes
-from ..ledger import Ledger
-from ..support import rank
-from ..values import as_number, as_text
-from .tables import read_table
 
 # From the code released with the paper, which lists 40 of the 46 classes.
 NOVEL = (3, 3.1, 3.4, 3.6, 4.2, 20, 38)

@@ -1,0 +1,1 @@
+"""Pictures, DICOM and arrays to upright 8-bit frames."""

@@ -1,0 +1,1 @@
+"""Readers of annotation formats. None of them opens the annotated images."""
