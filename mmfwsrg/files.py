@@ -61,6 +61,13 @@ def read_json(path: Path) -> Any:
         raise UserError(f'{path} is not valid UTF-8 JSON: {error}. Export it again.') from None
 
 
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding='utf-8-sig')
+    except UnicodeDecodeError:
+        raise UserError(f'{path} is not UTF-8 text. Save it again, in UTF-8.') from None
+
+
 def set_aside(folder: Path, names: Iterable[str]) -> Path | None:
     """Moves what is about to be written again into a new folder under `earlier/`."""
     present = [folder / name for name in names if (folder / name).exists()]

@@ -1,9 +1,7 @@
 """Reports for new cases, and new diseases, from a checkpoint alone."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +12,20 @@ from mmfwsrg.engine.prediction import find_lesions, predict
 from mmfwsrg.engine.teaching import forget, teach
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import require_free
-from mmfwsrg.io.images.reader import find_case
+from mmfwsrg.io.cases import OnError, reporting_errors
+from mmfwsrg.io.labels.given_boxes import GivenBoxes
 from mmfwsrg.models.hardware import default_device
+from mmfwsrg.models.lesions import Lesions
+from mmfwsrg.progress import say
 from mmfwsrg.structures import Case, CaseReport
 from mmfwsrg.structures.tensors import CaseBatch
 from mmfwsrg.teaching import Assessment, ImprintingTeacher
 from mmfwsrg.teaching.closed_form import Settings
 
 from .info import describe_checkpoint
+from .inputs import Location, as_paths, open_case, open_cases
 from .lesions import read_lesions
-
-Location = str | PathLike[str]
-OnError = Callable[[str, Exception], None]
-
-
-def as_paths(locations: Location | Iterable[Location]) -> Iterator[Path]:
-    return map(Path, [locations] if isinstance(locations, str | PathLike) else locations)
+from .results import Result, Results
 
 
 class ReportInferencer:
@@ -69,54 +65,71 @@ class ReportInferencer:
         """The number of examples of each disease that was taught after training."""
         return dict(self.checkpoint.model.diseases.shots)
 
-    def __call__(self, cases: Location | Iterable[Location]) -> list[dict[str, Any]]:
-        """For each folder of frames or single image, what `report` writes to `<case>.json`."""
-        return [report.to_json() for _, report in self.reports(as_paths(cases))]
+    def __call__(self, cases: Any) -> Results:
+        """For each case, what `report` writes to `<case>.json`.
 
-    def detect(self, case: Location) -> list[dict[str, Any]]:
+        A case is a folder of frames, an image file, a DICOM study, an array, a PIL image, or a
+        list of arrays or images. `cases` is one of these, a tree of studies, or a list.
+        """
+        return Results(Result(report) for _, report in self.reports(cases))
+
+    def detect(self, case: Any) -> list[dict[str, Any]]:
         """One case's lesions, best first."""
-        teacher, batch = self.checkpoint.teacher, self.open(case)
+        teacher, batch = self.checkpoint.teacher, self._batch_of(open_case(case))
         found = teacher.network.detect(batch)
         [lesions] = find_lesions(teacher, batch, found, self.checkpoint.reporter())
         return [lesion.to_json() for lesion in lesions]
 
-    def write(self, case: Location, lesions: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    def write(self, case: Any, lesions: Iterable[Mapping[str, Any]]) -> Result:
         """One case's report on these lesions and no others, whoever found or edited them."""
-        teacher, batch = self.checkpoint.teacher, self.open(case)
-        given = read_lesions(lesions, batch.cases[0], self.diseases)
-        return (
-            self.checkpoint.reporter(self.force).write(teacher.model, batch, [given])[0].to_json()
-        )
+        opened = open_case(case)
+        return Result(self._write(opened, read_lesions(lesions, opened, self.diseases)))
 
-    def open(self, case: Location) -> CaseBatch:
-        return make_batch([find_case(Path(case))], self.frames, stream=True)
+    def _write(self, case: Case, lesions: Lesions) -> CaseReport:
+        reporter = self.checkpoint.reporter(self.force)
+        return reporter.write(self.checkpoint.model, self._batch_of(case), [lesions])[0]
+
+    def _batch_of(self, case: Case) -> CaseBatch:
+        return make_batch([case], self.frames, stream=True)
 
     def info(self) -> dict[str, Any]:
         """The diseases, how each did when validated, and what the model was trained on."""
         return describe_checkpoint(self.checkpoint)
 
     def reports(
-        self, paths: Iterable[Path], on_error: OnError | None = None
+        self, cases: Any, on_error: OnError | None = None, boxes: Location | None = None
     ) -> Iterator[tuple[Case, CaseReport]]:
-        """A case that cannot be read raises, or goes to `on_error` while the others go on."""
+        """A case that cannot be read raises, or goes to `on_error` while the others go on.
+
+        With `boxes`, a COCO file, the reports rest on those, and nothing is detected.
+        """
+        opened = open_cases(cases, on_error)
+        if boxes:
+            yield from self._reports_on_boxes(list(opened), Path(boxes), on_error)
+            return
         teacher, reporter = self.checkpoint.teacher, self.checkpoint.reporter(self.force)
-        for batch in prefetch(self.batches(paths, on_error)):
+        for batch in prefetch(self._batches(opened, on_error)):
             # Only a streamed case, which is alone in its batch, still has frames to read.
-            with excused(batch.cases[0].id, on_error):
+            with reporting_errors(batch.cases[0].id, on_error):
                 yield from zip(batch.cases, predict(teacher, batch, reporter))
 
-    def batches(self, paths: Iterable[Path], on_error: OnError | None) -> Iterator[CaseBatch]:
-        def found() -> Iterator[Case]:
-            for path in paths:
-                with excused(str(path), on_error):
-                    yield find_case(path)
+    def _reports_on_boxes(
+        self, cases: list[Case], boxes: Path, on_error: OnError | None
+    ) -> Iterator[tuple[Case, CaseReport]]:
+        given = GivenBoxes(boxes, cases, self.checkpoint.model.diseases.known)
+        for case in cases:
+            with reporting_errors(case.id, on_error):
+                yield case, self._write(case, given.lesions(case))
+        for note in given.ledger.notes():
+            say(f'Note: {note}')
 
-        for cases in in_batches(found(), self.frames):
+    def _batches(self, opened: Iterable[Case], on_error: OnError | None) -> Iterator[CaseBatch]:
+        for cases in in_batches(opened, self.frames):
             try:
                 yield make_batch(cases, self.frames, stream=True)
             except (UserError, OSError):
                 for case in cases:
-                    with excused(case.id, on_error):
+                    with reporting_errors(case.id, on_error):
                         yield make_batch([case], self.frames)
 
     def teach(
@@ -148,13 +161,3 @@ class ReportInferencer:
         """Writes the model with all that it was taught. It never overwrites a file."""
         require_free(Path(path))
         self.checkpoint.save(Path(path))
-
-
-@contextmanager
-def excused(case: str, on_error: OnError | None) -> Iterator[None]:
-    try:
-        yield
-    except (UserError, OSError) as error:
-        if on_error is None:
-            raise
-        on_error(case, error)

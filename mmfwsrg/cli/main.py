@@ -13,7 +13,7 @@ from mmfwsrg.errors import UserError
 
 VERBS = {
     'demo': 'Train, teach and test on synthetic angiograms.',
-    'convert': 'Turn FFA-IR, or a COCO export and a table of reports, into a dataset folder.',
+    'convert': 'Turn labels, images and reports, or FFA-IR, into a dataset folder.',
     'check': 'Validate a dataset folder and show what the protocol makes of it.',
     'train': 'Train on the seen diseases.',
     'test': 'Add the novel diseases and score the seen, novel and mix settings.',

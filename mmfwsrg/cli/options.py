@@ -5,7 +5,7 @@ import os
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mmfwsrg.errors import UserError
 
@@ -74,10 +74,13 @@ def open_config(args: argparse.Namespace) -> 'Config':
 
     import_parts(args)
     options = parse_options(args.cfg_options)
-    if getattr(args, 'data', None):
-        options['data.root'] = args.data
     return load_config(args.config, args.base, options)
 
 
-def work_dir(args: argparse.Namespace) -> Path:
-    return args.work_dir or Path('work_dirs', Path(args.config).stem)
+def run_arguments(args: argparse.Namespace) -> dict[str, Any]:
+    """What `train` and `test` both take."""
+    from mmfwsrg.engine.config import parse_options
+
+    import_parts(args)
+    given = {key: getattr(args, key) for key in ('data', 'work_dir', 'base', 'launcher')}
+    return given | {'cfg_options': parse_options(args.cfg_options)}

@@ -11,34 +11,53 @@ from . import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('checkpoint', type=Path)
     parser.add_argument(
-        'cases', type=Path, nargs='+', metavar='CASE', help='a folder of frames, or one image'
+        'cases',
+        type=Path,
+        nargs='+',
+        metavar='CASE',
+        help='a folder of frames, one image, or a tree of DICOM studies',
     )
     parser.add_argument('--out', type=Path, required=True, metavar='DIR')
+    parser.add_argument(
+        '--boxes', type=Path, metavar='COCO.json', help='write from these boxes, and detect nothing'
+    )
+    parser.add_argument(
+        '--export',
+        nargs='+',
+        action='extend',
+        default=[],
+        choices=('coco', 'csv', 'dicom-sr'),
+        help='also write DIR/lesions.coco.json, DIR/findings.csv or DIR/<case>.dcm',
+    )
     options.add_force(parser)
     options.add_import(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from mmfwsrg.apis import ReportInferencer
+    from mmfwsrg.apis.report_folder import ReportFolder
     from mmfwsrg.progress import progress, say
-    from mmfwsrg.visualization.gallery import Gallery
 
     options.import_parts(args)
     inferencer = ReportInferencer(args.checkpoint, force=args.force)
-    gallery, failures, unfamiliar = Gallery(args.out, inferencer.taught), [], []
-    reports = inferencer.reports(args.cases, lambda case, error: failures.append((case, error)))
-    for case, report in progress(reports, 'Reporting', total=len(args.cases), unit='case'):
-        gallery.add(case, report)
-        if case.skipped:
-            say(f'Not read in {case.source}: {some(f"{x} ({why})" for x, why in case.skipped)}.')
+    folder, unfamiliar, named = ReportFolder(args.out, inferencer, args.export), [], set()
+    reports = inferencer.reports(args.cases, folder.add_failure, args.boxes)
+    total = len(args.cases) if len(args.cases) > 1 else None  # One path may be a tree of many.
+    for case, report in progress(reports, 'Reporting', total=total, unit='case'):
+        folder.add(case, report)
+        if skipped := [x for x in case.skipped if (case.source, x) not in named]:
+            named |= {(case.source, x) for x in skipped}
+            listed = some((f'{name} ({reason})' for name, reason in skipped), 20)
+            say(f'Not read in {case.source}: {listed}.')
         unfamiliar += [case.id] * bool(report.unfamiliar_frames)
-    index = gallery.finish(
-        {f'{n}. {case}': str(error) for n, (case, error) in enumerate(failures, 1)}
-    )
-    print(f'Reported on {len(gallery.entries)} of {len(args.cases)} cases. Open {index}.')
+    index, *exports = folder.finish()
+    print(f'Reported on {folder.count} of {folder.count + len(folder.unread)} cases. Open {index}.')
+    if exports:
+        print(f'Wrote {some(exports)}.')
     if unfamiliar:
         outcome = 'were read by force' if args.force else 'were not read; --force reads them'
         print(f'Frames unlike the training frames {outcome}. They are in: {some(unfamiliar)}.')
-    if failures:
-        lines = ''.join(f'\n  {case}: {error}' for case, error in failures)
-        raise UserError(f'These cases could not be read:{lines}')
+    faults = {'could not be read': folder.unread, 'have no DICOM report': folder.not_exported}
+    lists = {what: ''.join(f'\n  {x}: {y}' for x, y in own) for what, own in faults.items() if own}
+    if lists:
+        raise UserError('\n'.join(f'These cases {what}:{lines}' for what, lines in lists.items()))

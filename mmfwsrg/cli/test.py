@@ -3,8 +3,6 @@
 import argparse
 from pathlib import Path
 
-from mmfwsrg.errors import UserError
-
 from . import options
 
 
@@ -27,22 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfwsrg.datasets.support import read_support
-    from mmfwsrg.engine import results
-    from mmfwsrg.engine.checkpoint import load_checkpoint
-    from mmfwsrg.engine.processes import join
-    from mmfwsrg.engine.testing import run_trial
-    from mmfwsrg.progress import is_first_process
+    from mmfwsrg.apis import test
 
-    if args.draws < 1:
-        raise UserError(f'--draws must be 1 or more, not {args.draws}.')
-    config, work_dir = options.open_config(args), options.work_dir(args)
-    pinned = args.support and read_support(args.support)
-    join(args.launcher)
-    checkpoint = load_checkpoint(args.checkpoint)
-    trial = run_trial(config, checkpoint, args.draws, args.classes, pinned, args.quick, args.force)
-    if is_first_process():
-        print(results.summary(results.save_trial(trial, config, work_dir)))
-        print(f'Wrote {work_dir / "metrics.json"}.')
-        if args.show_dir:
-            print(f'Open {results.show_trial(trial, args.show_dir)}.')
+    keys = ('draws', 'support', 'classes', 'quick', 'force', 'show_dir')
+    own = {key: getattr(args, key) for key in keys}
+    test(args.config, args.checkpoint, **own, **options.run_arguments(args))

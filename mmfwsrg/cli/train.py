@@ -23,9 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfwsrg.engine.training import train
+    from mmfwsrg.apis import train
 
-    config = options.open_config(args)
-    if args.amp is not None:
-        config.amp = args.amp
-    train(config, options.work_dir(args), args.resume, args.launcher)
+    run = options.run_arguments(args)
+    run['cfg_options'] |= {} if args.amp is None else {'amp': args.amp}
+    train(args.config, resume=args.resume, **run)

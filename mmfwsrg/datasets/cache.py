@@ -10,7 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from mmfwsrg.io.images.reader import read_resized
+from mmfwsrg.io.images.reader import read_resized, version_of
 from mmfwsrg.structures import Frame
 
 
@@ -25,7 +25,7 @@ class FrameCache:
         (self.height, self.width), self.keep_shape = canvas, keep_shape
         share = psutil.virtual_memory().total // 3 // int(os.environ.get('LOCAL_WORLD_SIZE', 1))
         self.capacity = share // (3 * self.height * self.width) if keep else 0
-        self.kept: dict[tuple[object, ...], tuple[tuple[int, int], np.ndarray]] = {}
+        self.kept: dict[tuple[object, ...], tuple[object, np.ndarray]] = {}
         self.pool = ThreadPoolExecutor(min(16, os.cpu_count() or 1))
 
     def extent(self, frame: Frame) -> tuple[int, int]:
@@ -45,8 +45,7 @@ class FrameCache:
         batch = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned)
         rows, missing = batch.numpy(), []
         for row, frame in zip(rows, frames):
-            status, key = frame.path.stat(), (frame.path, frame.page)
-            version = status.st_mtime_ns, status.st_size
+            key, version = (frame.path, frame.page), version_of(frame)
             if key in self.kept and self.kept[key][0] == version:
                 row[:] = self.kept[key][1]
             else:

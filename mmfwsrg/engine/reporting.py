@@ -112,6 +112,7 @@ class Reporter:
             unfamiliar_frames=tuple(strange),
             forced=self.force and bool(strange),
             source=case.source,
+            frames=case.frames,
             skipped=case.skipped,
         )
 

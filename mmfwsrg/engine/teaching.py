@@ -7,7 +7,7 @@ from pathlib import Path
 from mmfwsrg.datasets.protocol import make_protocol
 from mmfwsrg.errors import UserError, suggest
 from mmfwsrg.io.folder import load_dataset
-from mmfwsrg.io.labels.coco import merge_diseases
+from mmfwsrg.io.labels.annotations import merge_diseases
 from mmfwsrg.progress import say
 from mmfwsrg.structures import Case, ClassSplit, Disease
 from mmfwsrg.teaching import Assessment

@@ -6,6 +6,8 @@ import io
 import re
 from collections.abc import Sequence
 
+from mmfwsrg.io.values import no_formula
+
 from .comparison import Comparison
 from .tables import Cell, Table, legend, tables
 
@@ -40,17 +42,13 @@ def to_csv(comparison: Comparison) -> str:
     writer = csv.writer(text)
     writer.writerow(_CSV_HEADER)
     for row in comparison.rows:
-        who = [_no_formula(row.name), 'control' if row.is_control else 'run']
+        who = [no_formula(row.name), 'control' if row.is_control else 'run']
         for key, value in row.values.items():
             gap = row.differences.get(key)
             test = [gap.value, *gap.interval, gap.p] if gap else [None] * 4
             span = row.intervals.get(key, [None, None])
-            writer.writerow([*who, _no_formula(key), value, *span, *test])
+            writer.writerow([*who, no_formula(key), value, *span, *test])
     return text.getvalue()
-
-
-def _no_formula(text: str) -> str:
-    return f"'{text}" if text.lstrip().startswith(tuple('=+-@')) else text
 
 
 def _markdown(text: str) -> str:

@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -10,14 +11,16 @@ from typing import Any
 
 from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json
-from mmfwsrg.io.images.headers import Size
-from mmfwsrg.io.images.reader import natural_key, page_name, read_header, read_spacing, together
-from mmfwsrg.io.labels.coco import Entry, read_annotations, tidy_boxes
+from mmfwsrg.io.images.headers import Header
+from mmfwsrg.io.images.reader import is_dicom, read_header
+from mmfwsrg.io.labels.annotations import Entry, tidy_boxes
+from mmfwsrg.io.labels.coco import read_annotations
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
 from mmfwsrg.structures.boxes import iou
 
 from .ledger import Ledger
 from .limits import check_frames
+from .ordering import natural_key, page_name, together
 from .values import as_text
 
 GROUPS = ('seen', 'val', 'novel')
@@ -37,14 +40,13 @@ def load_dataset(root: Path) -> Dataset:
     annotations, ledger = read_annotations(path), Ledger()
     grouped = group_entries(annotations.entries, ledger)
     files = _locate(root / 'images', (entry.file_name for entry in annotations.entries))
-    cases, spacing = [], cache(read_spacing)  # The pages of a file share its header.
+    cases, header = [], cache(_dicom_header)  # The pages of a file share its header.
     for id_ in dict.fromkeys([*annotations.cases, *grouped]):
         if id_ not in grouped:
             ledger.add('Cases dropped for having no frame', id_)
             continue
-        frames = together(
-            [_frame(e, files[e.file_name], spacing, ledger) for e in _in_order(grouped[id_])]
-        )
+        located = [(entry, files[entry.file_name]) for entry in _in_order(grouped[id_])]
+        frames = together([_frame(entry, file, header(file), ledger) for entry, file in located])
         cases.append(replace(annotations.cases.get(id_, Case(id_, ())), frames=frames))
     if not cases:
         raise UserError(f'{path} lists no image. Export the annotations again.')
@@ -176,15 +178,19 @@ def _in_order(entries: list[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.frame_index is None, entry.frame_index or 0))
 
 
-def _frame(
-    entry: Entry,
-    path: Path,
-    spacing: Callable[[Path, Size], tuple[float, float] | None],
-    ledger: Ledger,
-) -> Frame:
-    name, page = page_name(entry.file_name, entry.page), entry.page or 0
-    size = entry.size or read_header(path).sizes.get(page)
-    if size is None:
-        raise UserError(f'{path} has no page {page}. Correct its entry in annotations.json.')
-    boxes = tidy_boxes(entry.boxes, size, name, ledger)
-    return Frame(name, path, *size, page, entry.vouches(boxes), boxes, spacing(path, size))
+def _dicom_header(path: Path) -> Header:
+    """Only DICOM has a spacing, a side and a time: a picture's dots per inch are for printing."""
+    with suppress(UserError):  # Reading its pixels names the fault.
+        if is_dicom(path):
+            return read_header(path)
+    return Header({})
+
+
+def _frame(entry: Entry, path: Path, stated: Header, ledger: Ledger) -> Frame:
+    name, header = (
+        page_name(entry.file_name, entry.page),
+        stated if entry.size else read_header(path),
+    )
+    frame = header.frame(name, path, entry.page or 0, entry.size)
+    boxes = tidy_boxes(entry.boxes, (frame.width, frame.height), name, ledger)
+    return replace(frame, annotated=entry.vouches(boxes), boxes=boxes)

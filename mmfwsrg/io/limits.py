@@ -1,8 +1,13 @@
 """Sizes beyond which an input is more likely a mistake than a case, checked before any decoding."""
 
+from collections.abc import Iterable
+from itertools import islice
+
 from mmfwsrg.errors import UserError
 
 MAX_FRAMES = 2_000
+MAX_FILES = 500_000
+"""Under one folder."""
 MAX_PIXELS = 100_000_000
 MAX_REPORT = 20_000
 MAX_TOKENS = 400
@@ -19,6 +24,15 @@ def check_frames(count: int, case: object) -> None:
             f'{case} has {count:,} frames, and the limit is {MAX_FRAMES:,} frames in a case. '
             'Split it, or keep fewer frames.'
         )
+
+
+def at_most_files(names: Iterable[str], folder: object) -> list[str]:
+    """It stops listing at the limit."""
+    if len(listed := list(islice(names, MAX_FILES + 1))) > MAX_FILES:
+        raise LimitError(
+            f'{folder} is over the limit of {MAX_FILES:,} files in one tree. Give a part of it.'
+        )
+    return listed
 
 
 def too_many_pixels(frame: object) -> LimitError:

@@ -32,3 +32,8 @@ def as_split(value: Any) -> str | None:
     if split and split not in SPLITS:
         raise ValueError(f'the split {value!r:.60} is none of train, val and test')
     return SPLITS.get(split)
+
+
+def no_formula(text: str) -> str:
+    """For a CSV cell: a spreadsheet would run a text that starts with one of these signs."""
+    return f"'{text}" if text.lstrip().startswith(tuple('=+-@')) else text

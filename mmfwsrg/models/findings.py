@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmfwsrg.structures import Case, Finding, Frame, Lesion, Size
+from mmfwsrg.structures import Case, Finding, Frame, Lesion
 
 from .change import measure_change
 
@@ -50,7 +50,9 @@ class FindingMaker:
         groups = defaultdict(list)
         for x in lesions:
             if x.counted:
-                groups[x.disease, None if self.time_series else x.frame].append(x)
+                # A series may show both eyes, and no lesion passes from one to the other.
+                side = self.frame_of(x).laterality
+                groups[x.disease, side if self.time_series else x.frame].append(x)
         tracks = [
             Track(tuple(own[i] for i in members))
             for own in groups.values()
@@ -62,9 +64,9 @@ class FindingMaker:
         """The tracks of each finding: those in one named place, or else on one spot."""
         groups = defaultdict(list)
         for index, (track, place) in enumerate(zip(tracks, places)):
-            groups[track.best.disease, place].append(index)
-        found = [own for (_, place), own in groups.items() if place]
-        for own in (own for (_, place), own in groups.items() if not place):
+            groups[track.best.disease, self.frame_of(track.best).laterality, place].append(index)
+        found = [own for (*_, place), own in groups.items() if place]
+        for own in (own for (*_, place), own in groups.items() if not place):
             spots = self._overlapping([tracks[index].best for index in own])
             found += [[own[i] for i in members] for members in spots]
 
@@ -80,7 +82,7 @@ class FindingMaker:
     ) -> Finding:
         lesions, disease = [x for track in tracks for x in track.lesions], tracks[0].best.disease
         shown = Counter(frame for track in tracks for frame in {x.frame for x in track.lesions})
-        sizes = [size_of(x, self.frame_of(x)) for x in lesions]
+        sizes = [x.size_in(self.frame_of(x)) for x in lesions]
         change = None
         if self.time_series and len(tracks) == 1 and len(shown) > 1:
             ends = (pick(lesions, key=lambda x: self.indices[x.frame]) for pick in (min, max))
@@ -97,6 +99,7 @@ class FindingMaker:
             change,
             place,
             tuple(descriptions),
+            self.frame_of(tracks[0].best).laterality,
         )
 
     def plain_findings(self, lesions: Sequence[Lesion]) -> tuple[Finding, ...]:
@@ -121,9 +124,3 @@ class FindingMaker:
                 leaders = np.vstack([leaders, box])
                 groups.append([index])
         return groups
-
-
-def size_of(lesion: Lesion, frame: Frame) -> Size:
-    (x1, y1, x2, y2), (across, down) = lesion.bbox, frame.spacing or (1, 1)
-    short, long = sorted(round(side, 2) for side in ((x2 - x1) * across, (y2 - y1) * down))
-    return Size(long, short, 'mm' if frame.spacing else 'px')

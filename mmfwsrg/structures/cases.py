@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 Box = tuple[float, float, float, float]
 """x1, y1, x2, y2 in the pixels of the upright, full-size frame."""
@@ -35,12 +36,35 @@ class Frame:
     boxes: tuple[TrueBox, ...] = ()
     spacing: tuple[float, float] | None = None
     """The width and height of a pixel in mm, if the file states them."""
+    laterality: str | None = None
+    """left or right, if the file states it."""
+    time: float | None = None
+    """In seconds after its case's first frame, if the files state it."""
+    picture: Any = field(default=None, compare=False, repr=False)
+    """The pixels of a frame that was given in memory. Its `path` then names no file."""
     companions: tuple['Frame', ...] = field(default=(), compare=False, repr=False)
     """Its case's frames. Where a file gives no black and white, they share one scale."""
 
     @property
     def diseases(self) -> frozenset[str]:
         return frozenset(box.disease for box in self.boxes if not box.ignore)
+
+    @property
+    def file_name(self) -> str:
+        """Its name without the page."""
+        return self.name if self.name.endswith(self.path.name) else self.name.rpartition('#')[0]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            'name': self.name,
+            'file': self.file_name,
+            'page': self.page,
+            'width': self.width,
+            'height': self.height,
+            'spacing': self.spacing and list(self.spacing),
+            'laterality': self.laterality,
+            'time': self.time,
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +78,8 @@ class Case:
     """The path that it was read from, as it was given."""
     skipped: tuple[tuple[str, str], ...] = ()
     """The files there that were not read, each with the reason."""
+    study: str | None = None
+    """A one-way digest of its DICOM study and patient."""
 
     @property
     def patient(self) -> str:

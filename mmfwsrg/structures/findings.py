@@ -38,6 +38,8 @@ class Finding:
     change: Change | None = None
     place: str | None = None
     descriptions: tuple[str, ...] = ()
+    laterality: str | None = None
+    """As its frames' files state it."""
 
     def to_json(self) -> dict[str, Any]:
         return {key: list(x) if isinstance(x, tuple) else x for key, x in asdict(self).items()}

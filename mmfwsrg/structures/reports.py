@@ -1,13 +1,13 @@
 """What the model says about a case."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from mmfwsrg.errors import some
 
-from .cases import Box
-from .findings import Finding
+from .cases import Box, Frame
+from .findings import Finding, Size
 
 Basis = Literal['measured', 'predicted', 'standard', 'edited', 'unchecked']
 """What a sentence rests on: the weakest of its parts."""
@@ -22,6 +22,11 @@ class Lesion:
     score: float
     counted: bool = True
     """Whether the text rests on it: it passed its disease's threshold, and won its place."""
+
+    def size_in(self, frame: Frame) -> Size:
+        (x1, y1, x2, y2), (across, down) = self.bbox, frame.spacing or (1, 1)
+        short, long = sorted(round(side, 2) for side in ((x2 - x1) * across, (y2 - y1) * down))
+        return Size(long, short, 'mm' if frame.spacing else 'px')
 
     def to_json(self) -> dict[str, Any]:
         return dict(
@@ -68,6 +73,7 @@ class CaseReport:
     forced: bool = False
     """Whether unfamiliar frames were read all the same."""
     source: str | None = None
+    frames: tuple[Frame, ...] = field(default=(), compare=False)
     skipped: tuple[tuple[str, str], ...] = ()
     """As in `Case`."""
 
@@ -123,6 +129,7 @@ class CaseReport:
             'case': self.case,
             'source': self.source,
             'skipped': [{'file': name, 'reason': reason} for name, reason in self.skipped],
+            'frames': [frame.to_json() for frame in self.frames],
             'report': self.report,
             'note': self.note,
             'threshold': self.threshold,

@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import quote
 
 import jinja2
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
 from mmfwsrg.files import atomic_write
 from mmfwsrg.io.images.reader import read_frame
@@ -57,7 +57,7 @@ def write_page(
     diseases = [lesion.disease for lesion in best_of_each_disease(report.lesions)]
     by_id = {lesion.id: lesion for lesion in report.lesions}
     linked = [best_of_each_disease(by_id[i] for i in s.lesions) for s in report.sentences]
-    _render(
+    _write(
         path,
         'case.html',
         case=case,
@@ -79,7 +79,7 @@ def write_index(path: Path, entries: Sequence[IndexEntry], failures: Mapping[str
         for x in entries
     ]
     colours = _colours(sorted({lesion.disease for *_, found in rows for lesion in found}))
-    _render(path, 'index.html', rows=rows, colours=colours, failures=failures)
+    _write(path, 'index.html', rows=rows, colours=colours, failures=failures)
 
 
 def _colours(diseases: Iterable[str]) -> dict[str, str]:
@@ -140,13 +140,15 @@ def _embed_frames(case: Case, report: CaseReport) -> list[str]:
         limit = LARGEST_SIDE if frame.name in large else share
         # A browser's own enlargement of a small frame is blocky.
         side = min(limit, max(frame.width, frame.height, READABLE_SIDE))
-        jpeg = io.BytesIO()
-        picture = ImageOps.contain(read_frame(frame, side), (side, side))
-        picture.save(jpeg, 'JPEG', quality=82)
-        return 'data:image/jpeg;base64,' + base64.b64encode(jpeg.getvalue()).decode()
+        return as_data_url(ImageOps.contain(read_frame(frame, side), (side, side)))
 
     with ThreadPoolExecutor(READERS) as pool:
         return list(pool.map(embed, case.frames))
+
+
+def as_data_url(picture: Image.Image) -> str:
+    picture.save(jpeg := io.BytesIO(), 'JPEG', quality=82)
+    return 'data:image/jpeg;base64,' + base64.b64encode(jpeg.getvalue()).decode()
 
 
 @cache
@@ -162,7 +164,11 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _render(path: Path, template: str, **values: Any) -> None:
+def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(values)
+
+
+def _write(path: Path, template: str, **values: Any) -> None:
     with atomic_write(path) as file:
         # A file name that is not valid UTF-8 reaches here with characters that cannot be encoded.
-        file.write(_templates().get_template(template).render(values).encode(errors='replace'))
+        file.write(render(template, **values).encode(errors='replace'))

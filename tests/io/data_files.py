@@ -76,3 +76,23 @@ def dump(path, value, encoding='utf-8'):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob('*') if path.is_file()}
+
+
+def save_study(folder, study, patient='SECRET-77', pictures=(None, None), names=None, **tags):
+    """One file for each picture, a second apart, and named against their order."""
+    from pydicom.uid import generate_uid
+
+    names = names or [f'IM{len(pictures) - n}' for n in range(len(pictures))]
+    return [
+        save_dicom(
+            folder / name,
+            picture() if pixels is None else pixels,
+            'RGB' if np.ndim(pixels) == 3 else 'MONOCHROME2',
+            PatientID=patient,
+            StudyInstanceUID=f'1.2.3.{study}',
+            SeriesInstanceUID=generate_uid(entropy_srcs=[str(study), 'series']),
+            AcquisitionDateTime=f'202401021200{n:02}',
+            **tags,
+        )
+        for n, (name, pixels) in enumerate(zip(names, pictures))
+    ]

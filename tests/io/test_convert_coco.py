@@ -12,8 +12,9 @@ from pycocotools.cocoeval import COCOeval
 
 from mmfwsrg.errors import UserError
 from mmfwsrg.io.converters import output
-from mmfwsrg.io.converters.convert import convert_coco
+from mmfwsrg.io.converters.convert import convert_labels
 from mmfwsrg.io.folder import load_classes, load_dataset
+from mmfwsrg.io.images.reader import read_frame
 from mmfwsrg.structures import ClassSplit
 
 NAMES = ['007/1.png', '007/2.png', 'b/1.png']
@@ -25,7 +26,7 @@ def convert(root, annotations, table=None, files=(), **options):
     if table is not None:
         options['reports'] = root / 'reports.csv'
         options['reports'].write_text(table)
-    convert_coco(dump(root / 'boxes.json', annotations), root / 'source', root / 'out', **options)
+    convert_labels(dump(root / 'boxes.json', annotations), root / 'source', root / 'out', **options)
     return load_dataset(root / 'out')
 
 
@@ -50,8 +51,15 @@ def test_a_table_keeps_the_patients_that_the_export_states(tmp_path):
     assert (case.report, case.patient) == ('New.', 'p')
 
 
-def test_images_are_linked_and_deleting_the_dataset_spares_them(tmp_path):
-    dataset = convert(tmp_path, coco(NAMES), files=NAMES)
+def test_a_dataset_can_be_moved_and_outlives_its_source(tmp_path):
+    convert(tmp_path, coco(NAMES), files=NAMES)
+    shutil.rmtree(tmp_path / 'source')
+    moved = load_dataset((tmp_path / 'out').rename(tmp_path / 'moved'))
+    assert [read_frame(x).size for case in moved.cases for x in case.frames] == [(64, 48)] * 3
+
+
+def test_images_can_be_linked_and_deleting_the_dataset_spares_them(tmp_path):
+    dataset = convert(tmp_path, coco(NAMES), files=NAMES, link=True)
     assert dataset.cases[0].frames[0].path.samefile(tmp_path / 'source' / NAMES[0])
     assert not (tmp_path / 'out' / 'classes.json').exists()
     shutil.rmtree(tmp_path / 'out' / 'images')

@@ -10,7 +10,8 @@ from data_files import picture, save, save_dicom, save_turned
 from PIL import Image
 
 from mmfwsrg.errors import UserError
-from mmfwsrg.io.images.reader import find_case, read_frame
+from mmfwsrg.io.cases import find_case
+from mmfwsrg.io.images.reader import read_frame
 from mmfwsrg.structures import Frame
 
 TWELVE_BITS = (picture() * (4095 / 255)).round().astype(np.uint16)
@@ -163,7 +164,7 @@ def test_limits_are_refused_under_a_memory_cap(tmp_path):
     ]
     script = (
         'import pathlib, sys\n'
-        'from mmfwsrg.io.images.reader import UserError, find_case\n'
+        'from mmfwsrg.io.cases import UserError, find_case\n'
         'for path in sys.argv[1:]:\n'
         '    try: find_case(pathlib.Path(path))\n'
         '    except UserError as error: print(error)'

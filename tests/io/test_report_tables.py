@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmfwsrg.errors import UserError
-from mmfwsrg.io.converters.convert import read_reports
+from mmfwsrg.io.converters.reports import read_reports
 from mmfwsrg.io.ledger import Ledger
 
 REPORTS = {'007': 'Leakage, 1.5 PD; "late".\n5 µm', '12': '<script>'}

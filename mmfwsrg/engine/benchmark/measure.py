@@ -18,7 +18,7 @@ from torch import Tensor, nn
 
 from mmfwsrg.datasets.loader import make_batch
 from mmfwsrg.errors import UserError
-from mmfwsrg.io.images.reader import find_case
+from mmfwsrg.io.cases import find_case
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.models.encoders import plain_memory
 from mmfwsrg.models.hardware import default_device, has_fast_bfloat16

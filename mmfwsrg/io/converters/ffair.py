@@ -9,7 +9,7 @@ from typing import Any
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
 from mmfwsrg.io.folder import case_of
-from mmfwsrg.io.labels.coco import Entry
+from mmfwsrg.io.labels.annotations import Entry
 from mmfwsrg.io.labels.shapes import corners
 from mmfwsrg.io.ledger import Ledger
 from mmfwsrg.io.limits import check_report
@@ -32,6 +32,7 @@ def convert_ffair(
     names: Path | None = None,
     novel: Sequence[str] = (),
     val: Sequence[str] = (),
+    link: bool = False,
 ) -> Dataset:
     check_free(out)
     source, ledger = SourceFiles(raw), Ledger()
@@ -49,7 +50,7 @@ def convert_ffair(
         entry.annotated = bool(entry.boxes)
     cases = gather_cases(entries, described, source, ledger)
     dataset = Dataset(source.root, tuple(diseases.values()), tuple(cases), time_series=True)
-    return write_dataset(out, dataset, entries, splits, ledger)
+    return write_dataset(out, dataset, entries, splits, ledger, link)
 
 
 def _required(source: SourceFiles, name: str) -> Path:

@@ -12,7 +12,7 @@ from mmfwsrg.datasets.support import rank
 from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json, write_text
 from mmfwsrg.io.folder import split_classes
-from mmfwsrg.io.labels.coco import Entry
+from mmfwsrg.io.labels.annotations import Entry
 from mmfwsrg.io.ledger import Ledger
 from mmfwsrg.io.tables import read_table
 from mmfwsrg.io.values import as_number, as_text

@@ -2,24 +2,33 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from mmfwsrg.io.folder import case_of
-from mmfwsrg.io.labels.coco import Entry
+from mmfwsrg.io.images.headers import Header
+from mmfwsrg.io.labels.annotations import Entry
+from mmfwsrg.io.sources import UPLOAD_PREFIX
+from mmfwsrg.io.studies import Study, find_studies
 from mmfwsrg.io.values import as_text
 
-UPLOAD_PREFIX = re.compile(r'(?<![^/])[0-9a-f]{8}(-|__)(?=[^/]+$)')
-"""What Label Studio puts before the name of an uploaded file."""
 ROBOFLOW_SUFFIX = re.compile(r'(_[A-Za-z]{3,4})?\.rf\.[0-9A-Za-z]{16,}(?=\.\w+$)')
 EXPORT_FOLDERS = re.compile(
-    r'^(?:(images|default|train|valid|val|test)/)+(?=[^/]+$)', re.IGNORECASE
+    r'^(?:(images|JPEGImages|obj_\w+_data|default|train|valid|val|test)/)+(?=[^/]+$)', re.IGNORECASE
 )
 """Annotation tools put all images straight into such folders, so those name no case."""
 
 
-def name_cases(entries: Sequence[Entry], table: Collection[str], from_label_studio: bool) -> None:
-    """Of the ways in which a path can name its case, takes the one that fits the table best."""
+def name_cases(
+    entries: Sequence[Entry],
+    headers: Mapping[str, Header | None],
+    table: Collection[str],
+    from_label_studio: bool,
+) -> None:
+    """Of the ways in which a path can name its case, takes the one that fits the table best.
+
+    A DICOM study is a case, unless the table fits its folders or its files better.
+    """
     unnamed = [entry for entry in entries if not entry.case_id]
     names = _original_names([entry.file_name for entry in unnamed], table, from_label_studio)
     rules: list[Callable[[str], str]] = [case_of]
@@ -30,8 +39,36 @@ def name_cases(entries: Sequence[Entry], table: Collection[str], from_label_stud
         rules.append(lambda name: as_text(PurePosixPath(name).stem))
     known = set(map(loose, table))
     rule = max(rules, key=lambda rule: len(known & {loose(rule(name)) for name in names}))
-    for entry, name in zip(unnamed, names):
-        entry.case_id = rule(name)
+    by_path = {entry.file_name: rule(name) for entry, name in zip(unnamed, names)}
+    own = {name: header for name in by_path if (header := headers[name])}
+    by_study = by_path | _study_names(own, by_path, known)
+    ids = max(by_study, by_path, key=lambda ids: len(known & set(map(loose, ids.values()))))
+    for entry in unnamed:
+        entry.case_id = ids[entry.file_name]
+
+
+def _study_names(
+    headers: Mapping[str, Header], by_path: Mapping[str, str], known: Collection[str]
+) -> dict[str, str]:
+    """For each DICOM file: what the table calls its study, or else the study's place."""
+    studies = find_studies(headers)
+    places = [_places(study, by_path) for study in studies]
+    tags = [[(x := headers[study.files[0]]).study, x.accession] for study in studies]
+    uses = Counter(loose(x) for own in zip(places, tags) for x in {*own[0], *own[1]} if x)
+    names: dict[str, str] = {}
+    for study, own, tagged in zip(studies, places, tags):
+        listed = (x for x in (*own, *tagged) if x and loose(x) in known)
+        name = next((x for x in (*listed, *own) if uses[loose(x)] == 1), study.name)
+        names |= dict.fromkeys(study.files, as_text(name))
+    return names
+
+
+def _places(study: Study, by_path: Mapping[str, str]) -> list[str]:
+    """Its possible names, the plainest first."""
+    paths = {by_path[name] for name in study.files}
+    folders = [x for x in study.folders if x and not EXPORT_FOLDERS.match(f'{x}/_')]
+    places = [y for x in folders or [study.name] for y in (x.rpartition('/')[2], x)]
+    return [*filter(None, places), *(paths if len(paths) == 1 else ())] or [study.digest[:8]]
 
 
 def _original_names(

@@ -9,9 +9,11 @@ from typing import Any
 
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import write_json
-from mmfwsrg.io.labels.coco import Entry
+from mmfwsrg.io.images.reader import is_dicom
+from mmfwsrg.io.labels.annotations import Entry
 from mmfwsrg.io.ledger import Ledger
 from mmfwsrg.io.sources import RECORD
+from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame, TrueBox
 
 
@@ -26,6 +28,7 @@ def write_dataset(
     entries: Sequence[Entry],
     splits: Mapping[str, ClassSplit],
     ledger: Ledger,
+    link: bool,
 ) -> Dataset:
     """`dataset.root` holds the source images, and `entries` is what the source listed."""
     if not dataset.cases:
@@ -37,7 +40,7 @@ def write_dataset(
     out = out.resolve()
     partial = out.with_name(f'.{out.name}.{os.getpid()}.partial')
     try:
-        _link_images(partial / 'images', dataset)
+        _place_images(partial / 'images', dataset, link)
         write_json(partial / 'annotations.json', _coco(dataset), indent=None)
         write_json(partial / RECORD, ledger.entries)
         for name, classes in splits.items():
@@ -70,17 +73,19 @@ def _guard(
     return tuple(map(guarded, cases))
 
 
-def _file_name(frame: Frame) -> str:
-    return frame.name if frame.name.endswith(frame.path.name) else frame.name.rpartition('#')[0]
-
-
-def _link_images(folder: Path, dataset: Dataset) -> None:
-    # One link a file, not one to the folder, so that deleting the dataset cannot reach the source.
-    files = {_file_name(frame): frame.path for case in dataset.cases for frame in case.frames}
+def _place_images(folder: Path, dataset: Dataset, link: bool) -> None:
+    files = {frame.file_name: frame.path for case in dataset.cases for frame in case.frames}
     for parent in {os.path.dirname(name) for name in files}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
-    for name, path in files.items():
-        os.symlink(path, os.path.join(folder, name))
+    for name, path in progress(files.items(), 'Copying images'):
+        if link:  # One for each file, so that deleting the dataset cannot reach the source.
+            os.symlink(path, folder / name)
+        elif is_dicom(path):
+            from .dicom_copy import copy_dicom
+
+            copy_dicom(path, folder / name)
+        else:
+            shutil.copyfile(path, folder / name)
 
 
 def _coco(dataset: Dataset) -> dict[str, Any]:
@@ -111,7 +116,7 @@ def _case(case: Case) -> dict[str, Any]:
 
 
 def _image(frame: Frame, index: int) -> dict[str, Any]:
-    file_name = _file_name(frame)
+    file_name = frame.file_name
     return {
         'file_name': file_name,
         'width': frame.width,

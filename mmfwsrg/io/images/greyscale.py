@@ -8,13 +8,14 @@ from pydicom.multival import MultiValue
 from pydicom.pixels import apply_modality_lut, apply_voi
 from scipy.special import expit
 
+from .dicom_tags import for_frame
 from .pixels import Unscaled, finished, window
 
 
 def display(values: np.ndarray, tags: pydicom.Dataset, page: int) -> np.ndarray | Unscaled:
     """One frame's stored values in 8 bits, as a viewer shows them."""
-    modality = _for_frame(tags, page, 'PixelValueTransformationSequence')
-    voi = _for_frame(tags, page, 'FrameVOILUTSequence')
+    modality = for_frame(tags, page, 'PixelValueTransformationSequence')
+    voi = for_frame(tags, page, 'FrameVOILUTSequence')
     # INVERSE on a MONOCHROME1 image only states the same inversion again.
     inverted = 'MONOCHROME1' in tags.PhotometricInterpretation
     inverted |= tags.get('PresentationLUTShape') == 'INVERSE'
@@ -32,13 +33,6 @@ def display(values: np.ndarray, tags: pydicom.Dataset, page: int) -> np.ndarray 
     else:
         return Unscaled(values, inverted, padding)
     return finished(shown, inverted, padding)
-
-
-def _for_frame(tags: pydicom.Dataset, page: int, macro: str) -> pydicom.Dataset:
-    """An enhanced image keeps a step's tags in a macro, for one frame or for all."""
-    own = tags.get('PerFrameFunctionalGroupsSequence', [])[page : page + 1]
-    groups = [*own, *tags.get('SharedFunctionalGroupsSequence', ())]
-    return next((group.get(macro)[0] for group in groups if group.get(macro)), tags)
 
 
 def _windowed(values: np.ndarray, centre: float, width: float, function: Any) -> np.ndarray:

@@ -1,6 +1,7 @@
 """What a file states about its pictures before any is decoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from mmfwsrg.errors import UserError
@@ -11,20 +12,43 @@ Size = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
+class PageFacts:
+    """As in `Frame`, but `time` counts from a fixed date."""
+
+    spacing: tuple[float, float] | None = None
+    laterality: str | None = None
+    time: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Header:
     sizes: dict[int, Size]
-    """The upright size of each page."""
+    """The upright size of each page, in acquisition order."""
     orientation: int = 1
     """The EXIF code: from 5 on, the stored width is the upright height."""
-    acquisition: tuple[Any, ...] = ()
-    spacing: tuple[float, float] | None = None
-    """A pixel's width and height in mm."""
+    acquisition: tuple[Any, ...] = (None,) * 4
+    """Sort keys, the most telling first, with None for those that the file lacks."""
+    facts: dict[int, PageFacts] = field(default_factory=dict)
     stored: Size | None = None
     """The size of the file's own grid, where its pixels may not be square."""
-    patient: int | None = None
-    """Equal for the files of one patient, and meaningless outside this process."""
+    is_dicom: bool = False
+    patient: str | None = field(default=None, repr=False)
+    study: str | None = field(default=None, repr=False)
+    accession: str | None = field(default=None, repr=False)
+    """These three tell cases apart, and reach no output."""
     content: str = ''
     """What a file without pictures holds."""
+
+    def frame(self, name: str, path: Path, page: int, size: Size | None = None) -> Frame:
+        """With `size`, as if the page had been resized to that."""
+        facts, own = self.facts.get(page, PageFacts()), self.sizes.get(page)
+        if not (size := size or own):
+            raise UserError(f'{path} has no page {page}. Correct its entry in annotations.json.')
+        scale = own[0] / size[0] if own else 1
+        spacing = facts.spacing and (facts.spacing[0] * scale, facts.spacing[1] * scale)
+        return Frame(
+            name, path, *size, page, spacing=spacing, laterality=facts.laterality, time=facts.time
+        )
 
 
 def same_shape(a: Size, b: Size) -> bool:
@@ -38,5 +62,5 @@ def check_size(frame: Frame, size: Size) -> None:
         raise UserError(
             f'{frame.path} is {size[0]} x {size[1]} when upright, but its boxes were drawn on '
             f'{frame.width} x {frame.height} and would miss. Use the image that was annotated; '
-            'if it is only rotated by its EXIF tag, run `mmfwsrg convert coco` on the export.'
+            'if it is only rotated by its EXIF tag, run `mmfwsrg convert` on the export.'
         )

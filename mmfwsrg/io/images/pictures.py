@@ -1,109 +1,61 @@
 """The image formats that Pillow reads."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import tifffile
-from PIL import Image, ImageFile
+from PIL import Image
 
-from mmfwsrg.io.limits import check_frames
 from mmfwsrg.structures import Frame
 
-from .headers import Header, Size, check_size
+from ..limits import check_frames
+from .headers import Header, check_size
+from .orientation import ORIENTATION, TURNS, turned, upright_size
 from .pixels import Unscaled
 
-FORMATS = ('JPEG', 'PNG', 'TIFF', 'BMP', 'WEBP', 'GIF', 'JPEG2000')
-SUFFIXES = {'.jpg', '.jpeg', '.jpe', '.jfif', '.png', '.tif', '.tiff', '.bmp', '.webp', '.gif'}
-SUFFIXES |= {'.jp2', '.j2k', '.jpx', '.jpf'}
-ORIENTATION, SUBFILE_TYPE, BITS, PHOTOMETRIC, PLANAR = 274, 254, 258, 262, 284
-TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+FORMATS = ('JPEG', 'PNG', 'BMP', 'WEBP', 'GIF', 'JPEG2000')
+PNG_DEPTH = 24
+"""Where a PNG file states its bits a channel."""
 
 
 def read_header(path: Path) -> Header:
     with Image.open(path, formats=FORMATS) as image:
         orientation = _orientation(image)
-        pages = getattr(image, 'n_frames', 1) if image.format == 'TIFF' else 1
+        # A camera's JPEG may hold a preview as a second picture.
+        pages = 1 if image.format == 'MPO' else getattr(image, 'n_frames', 1)
         check_frames(pages, path)
-        sizes: dict[int, Size] = {}
-        thumbnails: dict[int, Size] = {}
-        for page in range(pages):
-            image.seek(page)
-            is_thumbnail = pages > 1 and image.getexif().get(SUBFILE_TYPE, 0) & 1
-            (thumbnails if is_thumbnail else sizes)[page] = _upright_size(image, orientation)
-    return Header(sizes or thumbnails, orientation)
+        sizes = dict.fromkeys(range(pages), upright_size(image.size, orientation))
+    return Header(sizes, orientation)
 
 
 def read_page(frame: Frame, at_least: int | None) -> Image.Image | Unscaled:
-    with _open_page(frame) as opened:
-        orientation = _orientation(opened)
-        check_size(frame, _upright_size(opened, orientation))
+    with Image.open(frame.path, formats=FORMATS) as image:
+        image.seek(frame.page)
+        orientation = _orientation(image)
+        check_size(frame, upright_size(image.size, orientation))
         if at_least:
-            opened.draft(None, (at_least, 1) if opened.width > opened.height else (1, at_least))
-        if deep := _deep_pixels(opened, frame):
-            return replace(deep, values=_turned(deep.values, orientation))
-        opened.load()
-        return opened.transpose(TURNS[orientation]) if orientation in TURNS else opened
-
-
-def _turned(values: np.ndarray, orientation: int) -> np.ndarray:
-    values = values.swapaxes(0, 1) if orientation >= 5 else values
-    values = values[:, ::-1] if orientation in (2, 3, 6, 7) else values
-    return values[::-1] if orientation in (3, 4, 7, 8) else values
+            image.draft(None, (at_least, 1) if image.width > image.height else (1, at_least))
+        if image.mode.startswith(('I', 'F')):
+            return Unscaled(turned(np.asarray(image), orientation))
+        if image.format == 'PNG' and image.mode != 'L' and _is_deep_png(frame.path):
+            return Unscaled(turned(_deep_colours(frame.path), orientation))
+        image.load()
+        return image.transpose(TURNS[orientation]) if orientation in TURNS else image
 
 
 def _orientation(image: Image.Image) -> int:
-    if image.format == 'TIFF':
-        return 1  # Pillow turns these itself.
     # The PNG override of this method decodes the whole picture.
     orientation = Image.Image.getexif(image).get(ORIENTATION, 1)
     return orientation if orientation in TURNS else 1
 
 
-def _upright_size(image: Image.Image, orientation: int) -> Size:
-    return (image.height, image.width) if orientation >= 5 else image.size
+def _is_deep_png(path: Path) -> bool:
+    with path.open('rb') as file:
+        return file.read(PNG_DEPTH + 1)[PNG_DEPTH] == 16
 
 
-@contextmanager
-def _open_page(frame: Frame) -> Iterator[ImageFile.ImageFile]:
-    # Given a path, Pillow maps a plain TIFF into memory, and scrambles it if it is rotated.
-    with frame.path.open('rb') as file, Image.open(file, formats=FORMATS) as image:
-        image.seek(frame.page)
-        yield image
+def _deep_colours(path: Path) -> np.ndarray:
+    """Pillow keeps only their high byte, which leaves 12-bit values nearly black."""
+    from imagecodecs import png_decode
 
-
-def _deep_pixels(image: ImageFile.ImageFile, frame: Frame) -> Unscaled | None:
-    tags = getattr(image, 'tag_v2', {})
-    if image.mode.startswith(('I', 'F')):
-        return Unscaled(np.asarray(image), inverted=tags.get(PHOTOMETRIC) == 0)
-    if tags.get(PLANAR) == 2 and max(tags.get(BITS, [8])) > 8:  # Pillow scrambles these.
-        planes = np.moveaxis(tifffile.imread(frame.path, key=frame.page), 0, -1)
-        return Unscaled(_turned(planes[..., :3], tags.get(ORIENTATION, 1)))
-    if image.tile and re.search(r'RGB.?;16', str(image.tile[0].args)):
-        return Unscaled((np.asarray(image).astype(np.uint16) << 8 | _low_bytes(frame))[..., :3])
-    return None
-
-
-def _low_bytes(frame: Frame) -> np.ndarray:
-    """Pillow keeps only the high byte of 16-bit colour: told the other byte order, the low one."""
-
-    def swap(args: Any) -> Any:
-        if isinstance(args, tuple):
-            return swap(args[0]), *args[1:]
-        return args[:-1] + ('L' if args.endswith('B') else 'B')
-
-    with _open_page(frame) as image:
-        image.tile = [tile._replace(args=swap(tile.args)) for tile in image.tile]
-        return np.asarray(image)
+    values = png_decode(path.read_bytes())
+    return values[..., :3] if values.shape[-1] > 2 else values[..., 0]

@@ -1,117 +1,64 @@
 """The one image reader, for training and for inference."""
 
 import math
-import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from threading import Condition
 from types import ModuleType
-from typing import Any
 
 from cachetools import LRUCache, cached
 from PIL import Image
 
-from mmfwsrg.errors import UserError, some
-from mmfwsrg.files import walk_files
-from mmfwsrg.io.limits import check_frames, check_pixels, too_many_pixels
+from mmfwsrg.errors import UserError
 from mmfwsrg.progress import progress
-from mmfwsrg.structures import Case, Frame
+from mmfwsrg.structures import Frame
 
-from . import pictures
+from ..limits import check_pixels, too_many_pixels
+from . import arrays
 from .headers import Header, same_shape
-from .pictures import FORMATS, SUFFIXES
 from .pixels import Extremes, Unscaled
 
-CLUTTER = ('thumbs.db', 'desktop.ini')
-
-
-def natural_key(name: str) -> tuple[list[Any], str]:
-    parts = re.split(r'([0-9]{1,30})', name.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
-
-
-def page_name(file_name: str, page: int | None) -> str:
-    return file_name if page is None else f'{file_name}#{page}'
+SUFFIXES = {'.jpg', '.jpeg', '.jpe', '.jfif', '.png', '.bmp', '.webp', '.gif'}
+SUFFIXES |= {'.jp2', '.j2k', '.jpx', '.jpf'}
+SUFFIXES |= {'.tif', '.tiff', '.btf', '.tf8', '.svs', '.ndpi', '.qptiff', '.lsm'}
+TIFF_STARTS = (b'II*\0', b'MM\0*', b'II+\0', b'MM\0+')
+BARE_DICOM_STARTS = tuple(b'\x08\0%c\0' % element for element in (0, 5, 8, 0x16))
+"""The first tag of a file that has no preamble."""
 
 
 def is_image(path: Path) -> bool:
     if path.name.startswith('.') or path.is_dir():
         return False
-    return path.suffix.lower() in SUFFIXES or _is_dicom(path)
+    return path.suffix.lower() in SUFFIXES or is_dicom(path)
+
+
+def is_dicom(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix in SUFFIXES or not path.is_file():
+        return False
+    # Scanners name their files IM0001 or by a dotted identifier, so the suffix does not tell.
+    start = b'' if suffix == '.dcm' else _start(path)
+    return suffix == '.dcm' or start[128:] == b'DICM' or start.startswith(BARE_DICOM_STARTS)
 
 
 def read_header(path: Path) -> Header:
-    with _blaming(path):
+    with blaming(path):
         header: Header = _format(path).read_header(path)
     for size in set(header.sizes.values()):
         check_pixels(*size, path)
     return header
 
 
-def read_spacing(path: Path, size: tuple[int, int]) -> tuple[float, float] | None:
-    """For a frame of this size. Only DICOM has one: a picture's dots per inch are for printing."""
-    with suppress(UserError):  # Reading its pixels names the fault.
-        if _is_dicom(path) and (header := read_header(path)).spacing and header.sizes:
-            scale = header.sizes[0][0] / size[0]
-            return header.spacing[0] * scale, header.spacing[1] * scale
-    return None
-
-
-def frame_order(names: Sequence[str], headers: Sequence[Header]) -> list[int]:
-    """Indices in acquisition order, as far as every file states it, and then in natural order."""
-    stated = [column for column in zip(*(h.acquisition for h in headers)) if None not in column]
-    return sorted(
-        range(len(names)), key=lambda i: ([column[i] for column in stated], natural_key(names[i]))
-    )
-
-
-def find_case(path: Path) -> Case:
-    """The case that a folder of frames or a single image file holds. Reads headers only."""
-    if not path.exists():
-        raise UserError(f'{path} does not exist. Give a folder of frames or an image file.')
-    files = _files_of(path) if path.is_dir() else {path.name: path}
-    skipped = {x: 'not an image' for x in files if path.is_dir() and not is_image(files[x])}
-    check_frames(len(files) - len(skipped), path)
-    headers = {name: read_header(file) for name, file in files.items() if name not in skipped}
-    skipped |= {name: f'no picture: {x.content}' for name, x in headers.items() if not x.sizes}
-    names = [name for name in headers if name not in skipped]
-    check_frames(sum(len(header.sizes) for header in headers.values()), path)
-    if not names and (kinds := [header.content for header in headers.values()]):
-        raise UserError(f'{path} holds no picture, but only {some(kinds)}. Give the images.')
-    if not names:
-        raise UserError(
-            f'{path} holds no image ({", ".join(FORMATS)} or DICOM). '
-            f'If each folder in it is a case, give {path / "*"}.'
-        )
-    if len({header.patient for header in headers.values()} - {None}) > 1:
-        raise UserError(f'{path} holds images of several patients. Give each its own folder.')
-    frames = []
-    for name in (names[i] for i in frame_order(names, [headers[name] for name in names])):
-        header = headers[name]
-        for page, size in header.sizes.items():
-            own = page_name(name, page if len(header.sizes) > 1 else None)
-            frames.append(Frame(own, files[name], *size, page, False, spacing=header.spacing))
-    id_ = Path(os.path.abspath(path)).name if path.is_dir() else path.stem
-    return Case(id_, together(frames), source=str(path), skipped=tuple(sorted(skipped.items())))
-
-
-def _files_of(folder: Path) -> dict[str, Path]:
-    """With those of its subfolders. Without images of its own it is likely a folder of cases."""
-    if not any(map(is_image, folder.iterdir())):
-        return {}
-    names = (name for name in walk_files(folder) if Path(name).name.lower() not in CLUTTER)
-    return {name: folder / name for name in names}
-
-
-def together(frames: Sequence[Frame]) -> tuple[Frame, ...]:
-    """The frames of one case, each knowing the others."""
-    companions = tuple(frames) if len(frames) > 1 else ()
-    return tuple(replace(frame, companions=companions) for frame in frames)
+def version_of(frame: Frame) -> Hashable:
+    """For caches: it changes whenever the frame's pixels may have."""
+    # A deep frame's scale depends on its companions.
+    if frame.picture:
+        return frame.picture.digest, *(x.picture.digest for x in frame.companions)
+    status = frame.path.stat()
+    return frame.path, frame.page, status.st_mtime_ns, status.st_size, len(frame.companions)
 
 
 def read_frame(frame: Frame, at_least: int | None = None) -> Image.Image:
@@ -120,8 +67,7 @@ def read_frame(frame: Frame, at_least: int | None = None) -> Image.Image:
     It has the frame's size unless `at_least` is given. Then it has the frame's shape, and a JPEG
     is decoded at the smallest scale whose long side is still that long.
     """
-    with _blaming(frame.path):
-        image = _format(frame.path).read_page(frame, at_least)
+    image = _read_page(frame, at_least)
     if isinstance(image, Unscaled):
         lows, highs = zip(image.extremes(), *_extremes(frame.companions)[1])
         image = Image.fromarray(image.to_8_bits(min(lows), max(highs)))
@@ -138,8 +84,8 @@ def _extremes(frames: Sequence[Frame]) -> tuple[Sequence[Frame], list[Extremes]]
     """Once for each opening of a case. The result holds `frames`, so that their id stays theirs."""
     found = []
     for frame in frames:
-        with suppress(UserError), _blaming(frame.path):  # Reading that frame names its fault.
-            if isinstance(pixels := _format(frame.path).read_page(frame, 1), Unscaled):
+        with suppress(UserError):  # Reading that frame names its fault.
+            if isinstance(pixels := _read_page(frame, 1), Unscaled):
                 found.append(pixels.extremes())
     return frames, found
 
@@ -170,7 +116,7 @@ def unreadable(frames: Sequence[Frame]) -> dict[str, str]:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path) -> Iterator[None]:
     try:
         yield
     except (UserError, MemoryError):
@@ -183,15 +129,18 @@ def _blaming(path: Path) -> Iterator[None]:
         raise UserError(f'Cannot read the image {path}: {error}. Replace or remove it.') from error
 
 
+def _read_page(frame: Frame, at_least: int | None) -> Image.Image | Unscaled:
+    with blaming(frame.path):
+        return (arrays if frame.picture else _format(frame.path)).read_page(frame, at_least)
+
+
 def _format(path: Path) -> ModuleType:
-    # pydicom is slow to import.
-    return import_module('.dicom', __package__) if _is_dicom(path) else pictures
+    """Imported on demand, as pydicom and tifffile are slow to import."""
+    is_tiff = _start(path).startswith(TIFF_STARTS)
+    name = '.dicom' if is_dicom(path) else '.tiff' if is_tiff else '.pictures'
+    return import_module(name, __package__)
 
 
-def _is_dicom(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    if suffix in SUFFIXES or not path.is_file():
-        return False
-    # Scanners name their files IM0001 or by a dotted identifier, so the suffix does not tell.
-    with path.open('rb') as file:
-        return suffix == '.dcm' or file.read(132)[128:] == b'DICM'
+def _start(path: Path) -> bytes:
+    with path.open('rb', buffering=0) as file:
+        return file.read(132)

@@ -1,51 +1,21 @@
 """Reads a COCO file, ours or an annotation tool's, without looking at any image."""
 
-import math
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
-from mmfwsrg.io.images.headers import Size
 from mmfwsrg.io.ledger import Ledger
 from mmfwsrg.io.limits import check_pixels, check_report
 from mmfwsrg.io.values import as_number, as_split, as_text
 from mmfwsrg.structures import Case, Disease, TrueBox
 
+from ..sources import SourceFiles
+from .annotations import Annotations, Entry, merge_diseases
 from .shapes import Item, box_of, is_cvat_mask, wrong_convention
 
 Parsed = TypeVar('Parsed')
-
-
-@dataclass(slots=True)
-class Entry:
-    """One item of `images`, with None for what it does not state, and its boxes as drawn."""
-
-    file_name: str
-    size: Size | None = None
-    page: int | None = None
-    case_id: str | None = None
-    frame_index: float | None = None
-    annotated: bool = True
-    boxes: list[TrueBox] = field(default_factory=list)
-    rectangles: set[TrueBox] = field(default_factory=set)
-    """Those of Label Studio, which are in upright pixels whichever size it states."""
-
-    def vouches(self, kept: Collection[TrueBox]) -> bool:
-        """Whether the frame is annotated. One that lost all its boxes is not thereby normal."""
-        return self.annotated and (bool(kept) or not self.boxes)
-
-
-@dataclass(frozen=True, slots=True)
-class Annotations:
-    diseases: tuple[Disease, ...]
-    entries: list[Entry]
-    cases: dict[str, Case]
-    """Without their frames."""
-    info: str
-    time_series: bool
 
 
 def read_annotations(path: Path) -> Annotations:
@@ -59,11 +29,11 @@ def read_annotations(path: Path) -> Annotations:
     diseases = _by_id(path, coco, 'categories', _disease)
     entries = _by_id(path, coco, 'images', _entry)
     cases = _by_id(path, coco, 'cases', _case)
-    info, sized = str(coco.get('info')), []
+    from_label_studio, sized = 'Label Studio' in str(coco.get('info')), []
     for item, entry, box in _parse(path, coco, 'annotations', lambda x: _box(x, entries, diseases)):
         entry.boxes.append(box)
         sized.append((item, entry.size))
-        if 'Label Studio' in info and not item.get('segmentation'):
+        if from_label_studio and not item.get('segmentation'):
             entry.rectangles.add(box)
     if convention := wrong_convention(sized):
         raise UserError(
@@ -73,33 +43,43 @@ def read_annotations(path: Path) -> Annotations:
     if (frames := str(coco.get('frames') or 'views').strip().lower()) not in ('time', 'views'):
         raise UserError(f'{path}: frames must be "time" or "views", not {frames!r:.60}.')
     merged = merge_diseases(diseases.values())
-    return Annotations(merged, list(entries.values()), cases, info, frames == 'time')
+    return Annotations(merged, list(entries.values()), cases, from_label_studio, frames == 'time')
 
 
-def merge_diseases(diseases: Iterable[Disease]) -> tuple[Disease, ...]:
-    """Categories that share a name are one disease."""
-    aliases: dict[str, tuple[str, ...]] = {}
-    for disease in diseases:
-        aliases[disease.name] = (*aliases.get(disease.name, ()), *disease.aliases)
-    return tuple(Disease(name, tuple(dict.fromkeys(known))) for name, known in aliases.items())
+def read_coco(
+    paths: Sequence[Path], source: SourceFiles, given: Sequence[str], ledger: Ledger
+) -> Annotations:
+    """Several exports as one, with each image's path under the source."""
+    exports = [read_annotations(path) for path in paths]
+    for path, export in zip(paths, exports):
+        _locate(export, source, path.resolve().parent)
+    cases: dict[str, Case] = {}
+    for id_, case in (pair for export in exports for pair in export.cases.items()):
+        if cases.setdefault(id_, case) != case:
+            raise UserError(f'Two of the files describe the case {id_} differently. Keep one.')
+    return Annotations(
+        merge_diseases(disease for export in exports for disease in export.diseases),
+        [entry for export in exports for entry in export.entries],
+        cases,
+        any(export.from_label_studio for export in exports),
+        any(export.time_series for export in exports),
+    )
 
 
-def tidy_boxes(
-    boxes: Iterable[TrueBox], size: Size, frame: str, ledger: Ledger
-) -> tuple[TrueBox, ...]:
-    kept: dict[TrueBox, None] = {}
-    for box in boxes:
-        x1, y1, x2, y2 = (round(min(max(v, 0.0), end), 3) for v, end in zip(box.bbox, size * 2))
-        tidy = TrueBox(box.disease, (float(x1), float(y1), float(x2), float(y2)), box.ignore)
-        if x2 <= x1 or y2 <= y1:
-            ledger.add('Boxes dropped for having no area inside their frame', frame)
-        elif tidy in kept:
-            ledger.add('Repeated boxes kept once', frame)
-        else:
-            kept[tidy] = None
-            if math.dist(tidy.bbox, box.bbox) > 0.01:
-                ledger.add('Boxes clipped at the border', frame)
-    return tuple(kept)
+def _locate(export: Annotations, source: SourceFiles, folder: Path) -> None:
+    """An image beside its export, in `folder`, comes before its namesakes elsewhere."""
+    listed_as: dict[str, str] = {}
+    beside = folder.relative_to(source.root) if folder.is_relative_to(source.root) else Path()
+    for entry in export.entries:
+        listed = entry.file_name
+        if (nearest := (beside / listed).as_posix()) not in source.present:
+            nearest = source.find_exported(listed, export.from_label_studio) or listed
+        entry.file_name = nearest
+        if listed_as.setdefault(entry.file_name, listed) != listed:
+            raise UserError(
+                f'{listed} and {listed_as[entry.file_name]} would both be the file '
+                f'{source.root / entry.file_name}. Give --images the folder that holds both.'
+            )
 
 
 def _parse(path: Path, coco: Item, key: str, parse: Callable[[Item], Parsed]) -> Iterator[Parsed]:
@@ -181,4 +161,9 @@ def _box(
     if category not in diseases:
         raise ValueError(f'no category has the id {category!r}')
     ignore = _flag(item, 'iscrowd', False) and not is_cvat_mask(item)
-    return item, entries[image], TrueBox(diseases[category].name, box_of(item), ignore)
+    box = TrueBox(diseases[category].name, box_of(item), ignore)
+    # CVAT moves a score that it imported into the attributes.
+    for holder in (item.get('attributes'), item):
+        if isinstance(holder, dict) and isinstance(holder.get('score'), int | float):
+            entries[image].scores[box] = holder['score']
+    return item, entries[image], box

@@ -1,4 +1,4 @@
-"""The box of a COCO annotation, as annotation tools really write them."""
+"""The box around a shape, as annotation tools really write them."""
 
 import math
 from collections.abc import Sequence
@@ -38,13 +38,30 @@ def box_of(item: Item) -> Box:
         return _around(outline)
     # CVAT exports a tilted box as it was before the tilt, with the angle beside it. A tilted
     # ellipse has the angle too, but its box is already that of its mask.
-    attributes = item.get('attributes')
+    box, attributes = corners(x, y, x + width, y + height), item.get('attributes')
     if isinstance(attributes, dict) and attributes.get('rotation') and not is_cvat_mask(item):
-        angle = math.radians(as_number(attributes['rotation']))
-        cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
-        wide, high = width * cos + height * sin, width * sin + height * cos
-        x, y, width, height = x + (width - wide) / 2, y + (height - high) / 2, wide, high
-    return corners(x, y, x + width, y + height)
+        return around_tilted(box, as_number(attributes['rotation']))
+    return box
+
+
+def around_tilted(box: Box, degrees: float) -> Box:
+    """The upright box around one that is turned about its centre."""
+    x1, y1, x2, y2 = box
+    cos, sin = (abs(function(math.radians(degrees))) for function in (math.cos, math.sin))
+    width, height = x2 - x1, y2 - y1
+    return centred(
+        (x1 + x2) / 2, (y1 + y2) / 2, width * cos + height * sin, width * sin + height * cos
+    )
+
+
+def centred(x: float, y: float, width: float, height: float) -> Box:
+    return corners(x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+
+
+def around_points(values: Sequence[float]) -> Box:
+    """Of x1, y1, x2, y2 and so on."""
+    xs, ys = values[::2], values[1::2]
+    return (min(xs), min(ys), max(xs), max(ys)) if ys else NO_AREA
 
 
 def wrong_convention(annotations: Sequence[tuple[Item, Size | None]]) -> str | None:
@@ -78,9 +95,7 @@ def _around(outline: Any) -> Box:
     if not isinstance(outline, list):
         raise ValueError(f'segmentation must be polygons or runs, but is {outline!r:.60}')
     polygons = outline if isinstance(outline[0], list) else [outline]
-    values = [as_number(value) for polygon in polygons for value in polygon]
-    xs, ys = values[::2], values[1::2]
-    return (min(xs), min(ys), max(xs), max(ys)) if ys else NO_AREA
+    return around_points([as_number(value) for polygon in polygons for value in polygon])
 
 
 def _around_runs(outline: Item) -> Box:

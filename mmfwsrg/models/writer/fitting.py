@@ -12,6 +12,7 @@ from mmfwsrg.text.wording.phrases import Phrase
 from .absences import Detected, fit_absence, tells_of_absence
 from .examples import Example
 from .inputs import MOST_VIEWS
+from .laterality import sides_named
 from .predictors import Predictor, Trial
 from .views import Views
 
@@ -20,8 +21,7 @@ MOST_SIDES = 4
 
 def is_side(predictor: Predictor) -> bool:
     """Whether it tells how the frames are turned, on which a position's meaning depends."""
-    sides = frozenset(['left', 'right', 'od', 'os'])
-    return predictor.inputs == 'frames' and predictor.phrase.has_word_of(sides)
+    return predictor.inputs == 'frames' and bool(sides_named(predictor.phrase))
 
 
 def as_sides(outputs: Tensor) -> Tensor:

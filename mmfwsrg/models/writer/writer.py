@@ -25,6 +25,7 @@ from .absences import Detected
 from .examples import Example
 from .fitting import as_sides, find_clashes, fit_descriptions, fit_sentences, fit_views, is_side
 from .inputs import SEES_THE_LESION, CaseInputs, Encode
+from .laterality import agreement
 from .predictors import Predictor
 from .titles import standard_title
 from .views import Views
@@ -97,14 +98,17 @@ class PhraseWriter:
         unread: Collection[str] = (),
     ) -> tuple[tuple[Finding, ...], tuple[Sentence, ...]]:
         inputs = self.inputs(maker, maker.tracks(lesions), encode, unread)
-        sides = [float(x.on(inputs)) for x in self.predictors if is_side(x)]
+        sides = [
+            float(x.on(inputs) if (stated := agreement(x.phrase, maker.case)) is None else stated)
+            for x in filter(is_side, self.predictors)
+        ]
         inputs.sides = as_sides(torch.tensor(sides))
         # Seen diseases in the order of their classes. A taught name has no say in the order.
         ranks = {name: i for i, name in enumerate(diseases.names) if name not in maker.taught}
         found = self._findings(inputs)
         parts = dict(sorted(found, key=lambda pair: ranks.get(pair[0].disease, torch.inf)))
         findings = tuple(parts)
-        described = {x.phrase.text: x.phrase for x in self._of_kind('modifier', 'detail')}
+        described = {x.phrase.text: x.phrase for x in self._usable(inputs, 'modifier', 'detail')}
         said = [described[text] for finding in findings for text in finding.descriptions]
         others = list(self._sentences(inputs, parts, said, diseases.matcher))
         sentences = Composer(self.style, self.changes, described).compose(findings, others)
@@ -112,20 +116,22 @@ class PhraseWriter:
         # report's note tells that nothing was detected. But a report is never empty.
         return findings, tuple(sentences or [NOTHING_DETECTED])
 
-    def _of_kind(self, *kinds: str) -> list[Predictor]:
-        return [predictor for predictor in self.predictors if predictor.phrase.kind in kinds]
+    def _usable(self, inputs: CaseInputs, *kinds: str) -> list[Predictor]:
+        """Those of these kinds that name no other side than the files do."""
+        own = (predictor for predictor in self.predictors if predictor.phrase.kind in kinds)
+        return [x for x in own if agreement(x.phrase, inputs.maker.case) in (None, 1)]
 
     def _findings(self, inputs: CaseInputs) -> Iterator[tuple[Finding, CaseInputs]]:
         """Each with the inputs of its best lesions."""
         maker, tracks = inputs.maker, inputs.tracks
         taught = torch.tensor([track.best.disease in maker.taught for track in tracks])
         best: list[tuple[float, str | None]] = [(0, None)] * len(tracks)
-        for predictor in self._of_kind('place') if tracks else ():
+        for predictor in self._usable(inputs, 'place') if tracks else ():
             outputs = predictor.on(inputs) * (~taught | predictor.for_taught)
             for index, output in enumerate(outputs.tolist()):
                 if output >= predictor.bar and output > best[index][0]:
                     best[index] = output, predictor.phrase.text
-        describers = self._of_kind('modifier', 'detail')
+        describers = self._usable(inputs, 'modifier', 'detail')
         for own in maker.group(tracks, [place for _, place in best]):
             part = inputs.only(own[:DESCRIBED_TRACKS])
             usable = (x for x in describers if x.for_taught or not taught[own[0]])
@@ -144,7 +150,7 @@ class PhraseWriter:
         """Those that stand on their own."""
         found, has_taught = {x.disease for x in findings}, any(x.taught for x in findings)
         fired, sources = [], {}
-        for predictor in self._of_kind('sentence'):
+        for predictor in self._usable(inputs, 'sentence'):
             phrase = predictor.phrase
             # A disease that was taught later may go by words that the sentence has.
             names_a_finding = not found.isdisjoint(matcher.statuses(phrase.text))

@@ -15,7 +15,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 
 from mmfwsrg.files import atomic_write
-from mmfwsrg.io.images.reader import read_frame, read_resized
+from mmfwsrg.io.images.reader import read_frame, read_resized, version_of
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.structures import Box, Frame
 
@@ -51,17 +51,7 @@ class FeatureCache:
 
     def __call__(self, frame: Frame, side: int, window: Box | None = None) -> Features:
         """Of the frame, or of a square window on it, with `side` cells along the longer side."""
-        status = frame.path.stat()
-        key = (
-            frame.path,
-            frame.page,
-            status.st_mtime_ns,
-            status.st_size,
-            len(frame.companions),  # Alone, a deep frame may have another scale.
-            side,
-            window,
-            self.encoder.amp,
-        )
+        key = version_of(frame), side, window, self.encoder.amp
         if (features := self.kept.get(key)) is None:
             features = self.compute(frame, side, window)
             if features.nbytes <= self.kept.maxsize:

@@ -1,0 +1,56 @@
+"""The folder that `report` fills: pages, JSON and exports."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from mmfwsrg.io.cases import reporting_errors
+from mmfwsrg.io.exporters.coco import export_coco
+from mmfwsrg.io.exporters.table import export_table
+from mmfwsrg.structures import Case, CaseReport
+from mmfwsrg.visualization.gallery import Gallery
+
+from .inferencer import ReportInferencer
+
+
+class ReportFolder:
+    """The COCO file and the table cover the cases of earlier runs too, as the index does."""
+
+    def __init__(
+        self, folder: Path, inferencer: ReportInferencer, exports: Collection[str]
+    ) -> None:
+        self.folder, self.inferencer, self.exports = folder, inferencer, exports
+        self.gallery = Gallery(folder, inferencer.taught)
+        self.unread: list[tuple[str, Exception]] = []
+        self.not_exported: list[tuple[str, Exception]] = []
+        self.documents: list[Path] = []
+
+    @property
+    def count(self) -> int:
+        return len(self.gallery.entries)
+
+    def add(self, case: Case, report: CaseReport) -> None:
+        name = self.gallery.add(case, report)
+        if 'dicom-sr' in self.exports:
+            from mmfwsrg.io.exporters.dicom_sr import (
+                export_dicom_sr,
+            )  # highdicom is slow to import.
+
+            with reporting_errors(case.id, lambda *fault: self.not_exported.append(fault)):
+                export_dicom_sr(path := self.folder / f'{name}.dcm', report)
+                self.documents.append(path)
+
+    def add_failure(self, case: str, error: Exception) -> None:
+        self.unread.append((case, error))
+
+    def finish(self) -> list[Path]:
+        """Returns the index, and then the exports."""
+        failures = {f'{n}. {case}': str(error) for n, (case, error) in enumerate(self.unread, 1)}
+        written, known = [self.gallery.finish(failures)], self.inferencer
+        if 'coco' in self.exports and self.count:
+            time_series = known.checkpoint.recipe.time_series
+            written.append(
+                export_coco(self.folder, self.gallery.stored(), known.diseases, time_series)
+            )
+        if 'csv' in self.exports and self.count:
+            written.append(export_table(self.folder, self.gallery.stored()))
+        return written + self.documents
