@@ -12,6 +12,7 @@ from pycocotools.coco import COCO
 from running import read, refusal, renamed, verb
 from tiny import UNHEARD
 
+from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.io.folder import load_dataset
 
 
@@ -156,3 +157,15 @@ def test_a_structured_report_never_replaces_an_image_and_needs_dicom(taught, cas
     assert 'no DICOM report' in message and 'is not DICOM' in message
     assert scan.read_bytes() == (pacs / '0/IM1').read_bytes()
     assert (pacs / 'scan-2.dcm').exists() and (pacs / f'{cases[0].name}.json').exists()
+
+
+def test_no_report_names_another_side_than_its_files(taught, angiograms, tmp_path):
+    inferencer, named = ReportInferencer(taught), set()
+    for number, case in enumerate(sorted((angiograms / 'images').iterdir())[:6]):
+        pictures = [np.asarray(Image.open(path).convert('L')) for path in sorted(case.iterdir())]
+        save_study(folder := tmp_path / str(number), number, 'P', pictures, Laterality='L')
+        named |= {
+            side for side in ('left', 'right') if side in inferencer(case)[0]['report'].lower()
+        }
+        assert 'right' not in inferencer(folder)[0]['report'].lower()
+    assert 'right' in named

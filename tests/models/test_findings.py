@@ -80,3 +80,11 @@ def test_each_counted_lesion_is_in_exactly_one_finding(spots, time_series):
     boxes = [(frame, (x, y, x + 20, y + 20)) for frame, x, y in spots]
     found = findings([disc(9, seed=i) for i in range(3)], *boxes, time_series=time_series)
     assert sorted(id for x in found for id in x.lesions) == list(range(len(spots)))
+
+
+def test_no_lesion_passes_from_one_eye_to_the_other():
+    sides = zip(CASE.frames, ('left', 'right', 'right'))
+    case = Case('c', tuple(replace(frame, laterality=side) for frame, side in sides))
+    found = findings([disc(6), disc(12), disc(12)], (0, HERE), (1, HERE), (2, HERE), case=case)
+    assert [(x.laterality, x.frames) for x in found] == [('left', ('0',)), ('right', ('1', '2'))]
+    assert found[0].change is None

@@ -13,12 +13,12 @@ from mmfwsrg.files import read_json, read_text
 
 from ..ledger import Ledger
 from ..tables import read_table
-from ..values import as_text
+from ..values import as_number, as_text
 
 TABLES = ('.csv', '.tsv', '.xlsx', '.xlsm')
 SUFFIXES = ('.yaml', '.yml', '.json', '.txt', '.names', *TABLES)
 NUMBERED = re.compile(r'(\d+)\s*[=:]\s*(.+)')
-COLOURED = re.compile(r'(.+?):(\d+),(\d+),(\d+)(:.*)?')
+COLOURED = re.compile(r'(.+?):\s*(\d+)\s*,\s*(\d+)\s*,\s*(\d+)\s*(:.*)?')
 """A line of CVAT's labelmap.txt."""
 
 
@@ -67,21 +67,31 @@ def _from_value(value: Any) -> Names:
 
 def _from_lines(lines: Sequence[str]) -> Names:
     lines = [line.strip() for line in lines if not line.startswith('#')]
+    if coloured := _matching(COLOURED, lines, 'name:red,green,blue'):
+        colours = {tuple(map(int, x.group(2, 3, 4))): as_text(x[1]) for x in coloured}
+        return Names(dict(enumerate(colours.values())), True, colours)
+    if numbered := _matching(NUMBERED, lines, 'number=name'):
+        return _from_pairs([(x[1], x[2]) for x in numbered])
     if '' in lines:
         raise ValueError('an empty line would shift the numbers of the names after it')
-    if all(coloured := [COLOURED.fullmatch(line) for line in lines]) and lines:
-        colours = {tuple(map(int, x.group(2, 3, 4))): as_text(x[1]) for x in coloured if x}
-        return Names(dict(enumerate(colours.values())), True, colours)
-    if all(numbered := [NUMBERED.fullmatch(line) for line in lines]):
-        return _from_pairs([(x[1], x[2]) for x in numbered if x])
     return Names(_from_pairs(list(enumerate(lines))).by_number, is_list=True)
+
+
+def _matching(pattern: re.Pattern[str], lines: Sequence[str], form: str) -> list[re.Match[str]]:
+    """All lines have the form, or none."""
+    matches = {line: pattern.fullmatch(line) for line in lines if line}
+    if any(matches.values()) and (others := [x for x, match in matches.items() if not match]):
+        raise ValueError(f'{others[0]!r:.60} is not written as {form}, unlike the others')
+    return [match for match in matches.values() if match]
 
 
 def _from_pairs(pairs: Sequence[tuple[Any, Any]]) -> Names:
     names: dict[int, str] = {}
-    for number, name in pairs:
-        if not (text := as_text(name)) or names.setdefault(int(as_text(number)), text) != text:
-            raise ValueError(f'the class {number} has no name, or two')
+    for written, name in pairs:
+        if not (number := as_number(written)).is_integer():
+            raise ValueError(f'the class {written} is no whole number')
+        if not (text := as_text(name)) or names.setdefault(int(number), text) != text:
+            raise ValueError(f'the class {written} has no name, or two')
     if not names:
         raise ValueError('there are none')
     return Names(names)
