@@ -2,6 +2,7 @@
 data = dict(root='data/ffair', classes='classes.json', shots=5, seed=0, level='patient')
 preprocess = dict(size=224, square=True)
 pretrained = 'timm/resnet101.tv_in1k'
+pretrained_norm = 1  # the learning rate suits ResNet filters of this length; others are rescaled
 extractor_from = None  # a model.pth of the same data: only the report side is then trained
 text_encoder = 'dmis-lab/biobert-v1.1'
 

@@ -3,6 +3,7 @@ _base_ = 'fwsrg_r101.py'
 
 preprocess = dict(size=320, square=False)
 pretrained = 'timm/resnet18.a1_in1k'
+pretrained_norm = 8
 text_encoder = 'sentence-transformers/all-MiniLM-L6-v2'
 
 model = dict(

@@ -10,7 +10,9 @@ class UserError(Exception):
 
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid choice nearest to a wrong one."""
-    nearest = get_close_matches(name, list(valid), n=1, cutoff=0)
+    valid = list(valid)
+    scoped = [x for x in valid if x.endswith(f'.{name}')]
+    nearest = scoped or get_close_matches(name, valid, n=1, cutoff=0)
     return f'Did you mean {nearest[0]!r}?' if nearest else 'There is nothing to choose from.'
 
 

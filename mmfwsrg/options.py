@@ -54,7 +54,8 @@ def _parameters(function: Any) -> dict[str, Any]:
         # Other libraries' annotations are often narrower than what they accept.
         is_ours = owner.__module__.startswith(f'{__package__}.')
         named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]
-        kinds = {p.name: p.annotation if is_ours else Any for p in named} | kinds
+        own = (p for p in named if p.kind is not p.VAR_POSITIONAL)
+        kinds = {p.name: p.annotation if is_ours else Any for p in own} | kinds
         if len(named) == len(parameters):
             break
     return kinds

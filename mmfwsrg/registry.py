@@ -13,6 +13,10 @@ MODELS = Registry('model', parent=root.MODELS, scope='mmfwsrg')
 TASK_UTILS = Registry('task util', parent=root.TASK_UTILS, scope='mmfwsrg')
 ADAPTATION_STEPS = Registry('adaptation step', scope='mmfwsrg')
 TRANSFORMS = Registry('transform', scope='mmfwsrg')
+DATASETS = Registry('dataset', parent=root.DATASETS, scope='mmfwsrg')
+METRICS = Registry('metric', parent=root.METRICS, scope='mmfwsrg')
+HOOKS = Registry('hook', parent=root.HOOKS, scope='mmfwsrg')
+LOOPS = Registry('loop', parent=root.LOOPS, scope='mmfwsrg')
 
 
 def registered(registry: Registry) -> dict[str, Any]:

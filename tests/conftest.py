@@ -66,7 +66,7 @@ def imprinting(tmp_path_factory, steps_config, trained):
 
     path = tmp_path_factory.mktemp('imprinting') / 'model.pth'
     base = load_checkpoint(trained / 'model.pth')
-    as_configured(base, load_config(steps_config), quick=False).save(path)
+    as_configured(base, load_config(steps_config), with_data=True).save(path)
     return path
 
 

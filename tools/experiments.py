@@ -4,9 +4,12 @@ Run it again to go on where it stopped.
 """
 
 import argparse
+import hashlib
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 TABLES = {
@@ -23,6 +26,8 @@ def parse() -> argparse.Namespace:
     parser.add_argument('--base', default='fwsrg_r101', help="the paper's model, and the parent")
     parser.add_argument('--plus', help='our model; default: the size that matches --base')
     parser.add_argument('--draws', default='3')
+    parser.add_argument('--seeds', type=int, default=3, help='training runs for each row')
+    parser.add_argument('--device')
     parser.add_argument('--jobs', type=int, default=1, help='how many runs go on at once')
     parser.add_argument('--no-sweep', action='store_true', help='leave out K = 1, 3, 5, 10')
     parser.add_argument('--cfg-options', nargs='+', default=[], metavar='KEY=VALUE')
@@ -36,11 +41,11 @@ def mmfwsrg(*words: object) -> None:
         sys.exit(status)
 
 
-def run(args: argparse.Namespace, name: str) -> None:
+def run(args: argparse.Namespace, name: str, seed: int) -> None:
     own = {'paper': [args.base], 'plus': [args.plus]}.get(name, [name, '--base', args.base])
-    flags = [*own[1:], '--data', args.data]
-    flags += ['--cfg-options', *args.cfg_options] if args.cfg_options else []
-    model = args.out / name / 'model.pth'
+    flags = [*own[1:], '--data', args.data, '--cfg-options', f'seed={seed}', *args.cfg_options]
+    flags += ['--device', args.device] if args.device else []
+    model = args.out / name / f'seed_{seed}' / 'model.pth'
     if not model.exists():
         mmfwsrg('train', own[0], '--work-dir', model.parent, '--resume', *flags)
     tests = {table: ['--classes', kind] for table, (kind, rows) in TABLES.items() if name in rows}
@@ -52,17 +57,39 @@ def run(args: argparse.Namespace, name: str) -> None:
             mmfwsrg('test', own[0], model, *folder, *flags, *extra)
 
 
+def check_same_experiment(args: argparse.Namespace) -> None:
+    """Finished runs are used again, so they must be those of these settings and labels."""
+    settings = {key: getattr(args, key) for key in ('base', 'plus', 'draws', 'cfg_options')}
+    labels = b''.join(path.read_bytes() for path in sorted(Path(args.data).glob('*.json')))
+    settings['data'] = hashlib.sha256(labels).hexdigest()
+    args.out.mkdir(parents=True, exist_ok=True)
+    if not (path := args.out / 'experiment.json').exists():
+        path.write_text(json.dumps(settings))
+    if changed := [key for key, x in json.loads(path.read_text()).items() if settings[key] != x]:
+        sys.exit(f'{args.out} holds runs with another {", ".join(changed)}. Choose another --out.')
+
+
+def compare(
+    args: argparse.Namespace, out: str, rows: dict[str, tuple[str, str]], *flags: str
+) -> None:
+    """`rows` gives each row's model and test."""
+    seeds = range(args.seeds)
+    folders = [
+        args.out / name / f'seed_{seed}' / test for name, test in rows.values() for seed in seeds
+    ]
+    names = [label for label in rows for _ in seeds]
+    mmfwsrg('compare', *folders, '--out', args.out / out, '--names', *names, *flags)
+
+
 def main() -> None:
-    args = parse()
+    check_same_experiment(args := parse())
     names = dict.fromkeys(name for _, rows in TABLES.values() for name in rows)
     with ThreadPoolExecutor(args.jobs) as pool:
-        list(pool.map(lambda name: run(args, name), names))
+        list(pool.map(lambda pair: run(args, *pair), product(names, range(args.seeds))))
     for table, (_, rows) in TABLES.items():
-        folders = [args.out / name / table for name in rows]
-        mmfwsrg('compare', *folders, '--out', args.out / table, '--names', *rows)
+        compare(args, table, {name: (name, table) for name in rows})
     if not args.no_sweep:
-        folders, labels = zip(*((args.out / 'paper' / f'k{k}', f'K={k}') for k in SHOTS))
-        mmfwsrg('compare', *folders, '--unranked', '--out', args.out / 'shots', '--names', *labels)
+        compare(args, 'shots', {f'K={k}': ('paper', f'k{k}') for k in SHOTS}, '--unranked')
 
 
 if __name__ == '__main__':

@@ -3,6 +3,7 @@
 _base_ = '../fwsrg_r101.py'
 
 data = dict(level='image')
+pretrained_norm = None
 model = dict(extractor=dict(rpn_head=dict(assigner=(0.7, 0.3, 0.1)), regions=dict(jittered=0)))
 adaptation = [dict(type='Imprint', source='crops', centred=False), dict(type='FineTune')]
 

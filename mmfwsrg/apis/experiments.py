@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from mmfwsrg.errors import UserError
-from mmfwsrg.progress import is_first_process, say
+from mmfwsrg.progress import say
 
 from .inputs import Location
 
@@ -21,6 +20,8 @@ def train(
     cfg_options: Mapping[str, Any] | None = None,
     base: Location | None = None,
     resume: Location | bool | None = None,
+    fold: str | None = None,
+    device: str | None = None,
     launcher: str = 'none',
 ) -> Path:
     """Trains on the seen diseases, and returns the path of the model.
@@ -29,8 +30,12 @@ def train(
     """
     from mmfwsrg.engine.training import train
 
-    opened, folder = _open(config, data, work_dir, cfg_options, base)
-    train(opened, folder, 'auto' if resume is True else str(resume) if resume else None, launcher)
+    opened, folder = _open(config, data, work_dir, cfg_options, base, fold)
+    if opened.resume and resume is None:  # As in MMEngine, load_from then names the epoch.
+        is_epoch = Path(opened.load_from or '').match('epoch_*.pth')
+        resume = opened.load_from if is_epoch else True
+        opened.load_from = None if is_epoch else opened.load_from
+    train(opened, folder, 'auto' if resume is True else str(resume or '') or None, launcher, device)
     return folder / 'model.pth'
 
 
@@ -42,44 +47,47 @@ def test(
     *,
     cfg_options: Mapping[str, Any] | None = None,
     base: Location | None = None,
-    draws: int = 1,
+    draws: int | None = None,
     support: Location | None = None,
-    classes: Literal['novel', 'val'] = 'novel',
+    classes: Literal['novel', 'val'] | None = None,
     quick: bool = False,
     force: bool = False,
+    boxes: bool = False,
     show_dir: Location | None = None,
+    fold: str | None = None,
+    device: str | None = None,
     launcher: str = 'none',
 ) -> dict[str, Any]:
     """Teaches the novel diseases, scores the three settings, and returns `metrics.json`.
 
     With several processes, all but the first get an empty dict.
     """
-    from mmfwsrg.datasets.support import read_support
     from mmfwsrg.engine import results
     from mmfwsrg.engine.checkpoint import load_checkpoint
     from mmfwsrg.engine.processes import join
-    from mmfwsrg.engine.testing import run_trial
+    from mmfwsrg.engine.testing import check_overrides, run_test
 
-    if draws < 1:
-        raise UserError(f'--draws must be 1 or more, not {draws}.')
-    if classes not in ('novel', 'val'):
-        raise UserError(f"classes must be 'novel' or 'val', not {classes!r}.")
-    opened, folder = _open(config, data, work_dir, cfg_options, base)
-    pinned = read_support(Path(support)) if support else None
-    join(launcher)
-    trial = run_trial(
-        opened, load_checkpoint(Path(checkpoint)), draws, classes, pinned, quick, force
+    opened, folder = _open(config, data, work_dir, cfg_options, base, fold)
+    loaded = load_checkpoint(Path(checkpoint), join(launcher, device))
+    check_overrides(loaded.recipe, cfg_options or {})
+    flags = dict(
+        quick=quick, force=force, boxes=boxes, support=support and str(support), classes=classes
     )
-    if not is_first_process():
+    options = {key: value for key, value in flags.items() if value}
+    trial, scores = run_test(
+        opened, loaded, folder, **options, **({} if draws is None else {'draws': draws})
+    )
+    if scores is None:
         return {}
-    say(results.summary(metrics := results.save_trial(trial, opened, folder)))
+    say(results.summary(metrics := results.save_trial(trial, scores, opened, folder)))
     say(f'Wrote {folder / "metrics.json"}.')
     if show_dir:
         say(f'Open {results.show_trial(trial, Path(show_dir))}.')
     return metrics
 
 
-test.__test__ = False  # type: ignore[attr-defined]  # pytest would collect it wherever it is imported.
+# pytest would collect it wherever it is imported.
+test.__test__ = False  # type: ignore[attr-defined]
 
 
 def _open(
@@ -88,9 +96,13 @@ def _open(
     work_dir: Location | None,
     options: Mapping[str, Any] | None,
     base: Location | None,
+    fold: str | None,
 ) -> tuple['Config', Path]:
     from mmfwsrg.engine.config import load_config
 
-    options = {**(options or {}), **({'data.root': str(data)} if data else {})}
-    opened = load_config(str(config), str(base) if base else None, options)
-    return opened, Path(work_dir or Path('work_dirs', Path(config).stem))
+    own = {key: str(value) for key, value in (('data.root', data), ('data.fold', fold)) if value}
+    opened = load_config(str(config), str(base) if base else None, {**(options or {}), **own})
+    usual = Path(opened.work_dir or Path('work_dirs', Path(config).stem))
+    if fold := opened.data.get('fold'):
+        usual /= f'fold_{str(fold).replace("/", "_of_")}'
+    return opened, Path(work_dir or usual)

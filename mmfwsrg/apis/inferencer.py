@@ -14,7 +14,7 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.files import require_free
 from mmfwsrg.io.cases import OnError, reporting_errors
 from mmfwsrg.io.labels.given_boxes import GivenBoxes
-from mmfwsrg.models.hardware import default_device
+from mmfwsrg.models.hardware import choose_device
 from mmfwsrg.models.lesions import Lesions
 from mmfwsrg.progress import say
 from mmfwsrg.structures import Case, CaseReport
@@ -45,7 +45,7 @@ class ReportInferencer:
     ) -> None:
         if checkpoint is None:
             settings = Settings(encoder) if encoder else Settings()
-            self.checkpoint = untrained_checkpoint(settings, device or default_device())
+            self.checkpoint = untrained_checkpoint(settings, choose_device(device))
         elif encoder:
             raise UserError('A checkpoint brings its own encoder. Give only one of the two.')
         else:

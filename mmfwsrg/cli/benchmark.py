@@ -10,6 +10,7 @@ from . import options
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_config(parser)
+    options.add_device(parser)
     parser.add_argument('--out', type=Path, required=True, metavar='FILE', help='JSON to write')
     parser.add_argument('--quick', action='store_true', help='two frames and one timed run')
 
@@ -18,5 +19,7 @@ def run(args: argparse.Namespace) -> None:
     from mmfwsrg.engine.benchmark.measure import Benchmark
 
     config = options.open_config(args)
-    write_json(args.out, {'config': args.config, **Benchmark(config, args.quick).run()})
+    write_json(
+        args.out, {'config': args.config, **Benchmark(config, args.quick, args.device).run()}
+    )
     print(f'Wrote {args.out}. Rates are frames a second.')

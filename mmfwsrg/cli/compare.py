@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         nargs='+',
         metavar='W',
-        help='folders written by `test`; the others are tested against the first',
+        help='folders of `test` or files of `score --data`; seeds and folds are pooled',
     )
     parser.add_argument(
         '--out',
@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='DIR',
         help='where the tables and the plot go (default: %(default)s)',
     )
-    parser.add_argument('--names', nargs='+', metavar='NAME', help='a row name for each run')
+    parser.add_argument(
+        '--names', nargs='+', metavar='NAME', help='one for each run; equal names are pooled'
+    )
     parser.add_argument(
         '--unranked',
         action='store_true',
@@ -31,10 +33,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmfwsrg.evaluation.chart import save_chart
-    from mmfwsrg.evaluation.comparison import Comparison, load_runs
+    from mmfwsrg.evaluation.comparison import Comparison
+    from mmfwsrg.evaluation.groups import load_groups
     from mmfwsrg.evaluation.markup import to_csv, to_latex, to_markdown
 
-    comparison = Comparison(load_runs(args.work_dirs, args.names), ranked=not args.unranked)
+    comparison = Comparison(load_groups(args.work_dirs, args.names), ranked=not args.unranked)
     markdown = to_markdown(comparison)
     write_text(args.out / 'tables.md', markdown)
     write_text(args.out / 'tables.tex', to_latex(comparison))

@@ -31,6 +31,12 @@ def add_config(parser: argparse.ArgumentParser, default: str | None = None) -> N
     )
 
 
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--device', help='cpu, cuda, cuda:N or mps; default: a CUDA GPU if there is one'
+    )
+
+
 def add_force(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--force', action='store_true', help='report on frames unlike the training frames too'
@@ -55,6 +61,8 @@ def add_new_checkpoint(parser: argparse.ArgumentParser) -> None:
 def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--data', help='the dataset folder; sets data.root')
     parser.add_argument('--work-dir', type=Path, help='default: work_dirs/CONFIG')
+    parser.add_argument('--fold', metavar='I/N', help='one fold of a cross-validation by patient')
+    add_device(parser)
     parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
     parser.add_argument('--local-rank', '--local_rank', help=argparse.SUPPRESS)
 
@@ -82,5 +90,8 @@ def run_arguments(args: argparse.Namespace) -> dict[str, Any]:
     from mmfwsrg.engine.config import parse_options
 
     import_parts(args)
-    given = {key: getattr(args, key) for key in ('data', 'work_dir', 'base', 'launcher')}
+    given = {
+        key: getattr(args, key)
+        for key in ('data', 'work_dir', 'base', 'fold', 'device', 'launcher')
+    }
     return given | {'cfg_options': parse_options(args.cfg_options)}

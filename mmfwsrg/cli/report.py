@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='also write DIR/lesions.coco.json, DIR/findings.csv or DIR/<case>.dcm',
     )
     options.add_force(parser)
+    options.add_device(parser)
     options.add_import(parser)
 
 
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
     from mmfwsrg.progress import progress, say
 
     options.import_parts(args)
-    inferencer = ReportInferencer(args.checkpoint, force=args.force)
+    inferencer = ReportInferencer(args.checkpoint, args.device, force=args.force)
     folder, unfamiliar, named = ReportFolder(args.out, inferencer, args.export), [], set()
     reports = inferencer.reports(args.cases, folder.add_failure, args.boxes)
     total = len(args.cases) if len(args.cases) > 1 else None  # One path may be a tree of many.

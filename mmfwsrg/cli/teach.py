@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--text-encoder', metavar='PATH', help="for the paper's model: where that encoder is now"
     )
+    options.add_device(parser)
     options.add_import(parser)
 
 
@@ -37,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
     from mmfwsrg.apis import ReportInferencer
 
     options.import_parts(args)
-    inferencer = ReportInferencer(checkpoint, encoder=args.encoder)
+    inferencer = ReportInferencer(checkpoint, args.device, encoder=args.encoder)
     inferencer.teach(folders, args.data, args.text_encoder)
     inferencer.save(args.out)
     for name, assessment in inferencer.assessments.items():

@@ -1,5 +1,6 @@
 """Who trains, who teaches and who is asked: a pure function of the data, K and a seed."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -8,11 +9,12 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
 
 from .reports import ReportFilter
-from .roles import Roles
+from .roles import Fold, History, Roles
 from .support import Support, draw_support, hide_other_boxes, pin_support
 
 Target = Literal['novel', 'val']
 Level = Literal['patient', 'image']
+USES = {'train': 'training', 'val': 'validation', 'taught': 'teaching'}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,7 @@ class Protocol:
     target: Target
     shots: int
     seed: int
+    fold: Fold | None = None
     train_of_format_2: tuple[Case, ...] = ()
     """Checkpoints of formats 1 and 2 trained on any language, but on no held-out name at all."""
 
@@ -57,6 +60,7 @@ class Protocol:
         return {
             'format': 1,
             **{key: getattr(self, key) for key in ('level', 'target', 'shots', 'seed')},
+            **({'fold': str(self.fold)} if self.fold else {}),
             'notes': list(self.notes),
             **self._listed(train=self.train, val=self.val, seen=self.seen),
             'left_out': self.left_out,
@@ -82,25 +86,35 @@ def make_protocol(
     target: Target = 'novel',
     level: Level = 'patient',
     pinned: Mapping[str, Sequence[str]] | None = None,
+    fold: Fold | None = None,
+    history: History | None = None,
+    with_support: bool = True,
 ) -> Protocol:
-    """With `target='val'` the val classes play novel, and the validation cases play seen."""
+    """With `target='val'` the val classes play novel, and the validation cases play seen.
+
+    A checkpoint that was taught already needs no support, so all of the pool can be asked.
+    """
     _check_arguments(shots, draws, target, level)
     units = dataset.cases if level == 'patient' else _one_case_a_frame(dataset.cases)
-    roles = Roles(units, dataset.diseases, classes, target, seed)
+    roles = Roles(units, dataset.diseases, classes, target, seed, fold, history)
     taught = getattr(classes, target)
     fixed = pin_support(roles.pool, taught, pinned or {})
-    notes = _training_notes(roles.sides['train'], dataset, classes)
+    notes = _training_notes(roles, dataset, history)
     if pinned and (unpinned := [disease for disease in taught if disease not in pinned]):
         notes.append(f'The support is not pinned for {", ".join(unpinned)}, so it is drawn.')
     elif pinned and draws > 1:
         draws = 1
         notes.append('The support is pinned, so there is one draw.')
-    drawn = [_draw(roles, taught, fixed, shots, seed + i) for i in range(draws)]
-    notes += dict.fromkeys(n for d in drawn for n in _draw_notes(d, taught, fixed, shots))
+    if with_support:
+        drawn = [_draw(roles, taught, fixed, shots, seed + i) for i in range(draws)]
+        notes += dict.fromkeys(n for d in drawn for n in _draw_notes(d, taught, fixed, shots))
+    else:
+        drawn = [_draw(roles, taught, dict.fromkeys(taught, ()), shots, seed)]
     train, val, left_out = roles.sides['train'], roles.sides['val'], roles.left_out
     protocol = Protocol(
         train, val, roles.seen, left_out, tuple(drawn), tuple(notes), level, target, shots, seed
     )
+    protocol = replace(protocol, fold=fold)
     protocol = protocol if level == 'patient' else _regroup(protocol, dataset.cases)
     return _with_clean_reports(protocol, dataset, classes.val + classes.novel, roles.foreign)
 
@@ -145,14 +159,23 @@ def _draw(roles: Roles, taught: Sequence[str], fixed: Support, shots: int, seed:
     return Draw(seed, support, novel, roles.seen + queries)
 
 
-def _training_notes(train: Sequence[Case], dataset: Dataset, classes: ClassSplit) -> list[str]:
-    trained = {disease for case in train for disease in case.diseases}
+def _training_notes(roles: Roles, dataset: Dataset, history: History | None) -> list[str]:
+    classes, trained = roles.classes, {d for case in roles.sides['train'] for d in case.diseases}
     boxed = {disease for case in dataset.cases for disease in case.diseases}
     unlisted = sorted(boxed.difference(classes.seen, classes.val, classes.novel))
-    return [
-        *(f'The seen class {d!r} has no training case.' for d in classes.seen if d not in trained),
-        *(f'The class {d!r} is in no group, so its cases are left out.' for d in unlisted),
-    ]
+    notes = [f'The class {d!r} is in no group, so its cases are left out.' for d in unlisted]
+    if history and history.is_other_site:
+        notes.append('The checkpoint was trained on none of these frames, so all cases are scored.')
+    else:
+        notes[:0] = [
+            f'The seen class {d!r} has no training case.' for d in classes.seen if d not in trained
+        ]
+    if uses := Counter(roles.used.values()):
+        counts = ', '.join(f'{count:,} in {USES[use]}' for use, count in sorted(uses.items()))
+        notes.append(
+            f'Patients left out of the test, as the checkpoint has met their frames: {counts}.'
+        )
+    return notes
 
 
 def _draw_notes(draw: Draw, taught: Sequence[str], fixed: Support, shots: int) -> Iterable[str]:

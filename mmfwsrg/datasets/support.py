@@ -1,6 +1,5 @@
 """Chooses the K boxed frames from which a disease is taught."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -9,16 +8,12 @@ from pathlib import Path
 
 from mmfwsrg.errors import UserError, suggest
 from mmfwsrg.files import read_json
+from mmfwsrg.io.ordering import rank
 from mmfwsrg.structures import Case, Frame
 
 Support = dict[str, tuple[Frame, ...]]
 Candidates = dict[str, list[Frame]]
 """Each patient's frames that could teach one disease, in the order in which to take them."""
-
-
-def rank(seed: int, *names: str) -> bytes:
-    """A sort key that shuffles alike on every machine, whatever else the dataset holds."""
-    return hashlib.sha256(repr((seed, *names)).encode()).digest()
 
 
 def read_support(path: Path) -> dict[str, list[str]]:

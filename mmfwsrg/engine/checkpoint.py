@@ -17,11 +17,11 @@ from mmengine import registry as root
 from mmfwsrg import __version__
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.protocol import Protocol
-from mmfwsrg.errors import UserError
+from mmfwsrg.errors import UserError, suggest
 from mmfwsrg.files import atomic_write
 from mmfwsrg.models import Diseases, ReportGenerator
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
-from mmfwsrg.models.hardware import default_device
+from mmfwsrg.models.hardware import choose_device
 from mmfwsrg.models.writer import Confirmation, Familiarity, PhraseWriter
 from mmfwsrg.registry import ADAPTATION_STEPS, MODELS, TASK_UTILS, TRANSFORMS, build, registered
 from mmfwsrg.structures import Case
@@ -31,6 +31,7 @@ from mmfwsrg.text.vocabulary import Vocabulary
 
 from .migrations import FORMAT, migrate
 from .reporting import Reporter
+from .runner.stage import run_stage
 
 BUILDING_BLOCKS = (
     *(f'mmdet.models.{kind}.' for kind in ('backbones', 'necks', 'layers', 'losses')),
@@ -61,6 +62,10 @@ class Recipe:
     """What `info` tells of training: how much data it had, and how each disease validated."""
     time_series: bool = False
     writer: dict[str, Any] = field(default_factory=lambda: {'type': 'PhraseWriter'})
+    fingerprints: dict[str, Any] = field(default_factory=dict)
+    """Of the frames that it learned from. Checkpoints from before 0.3.0 have none."""
+    training: dict[str, Any] = field(default_factory=dict)
+    """The settings that it was trained with, and how far training ran."""
 
     def frame_cache(self, keep: bool = True) -> FrameCache:
         return FrameCache(self.canvas, keep, self.keep_shape)
@@ -86,7 +91,9 @@ class Checkpoint:
     ) -> 'Checkpoint':
         """One that teaches by the steps of the recipe's `adaptation`, with an unfitted writer."""
         steps, cache = recipe.adaptation, cache or recipe.frame_cache()
-        teacher = ImprintingTeacher(model, steps, recipe.text_encoder, cache, assessments or {})
+        teacher = ImprintingTeacher(
+            model, steps, recipe.text_encoder, cache, run_stage, assessments or {}
+        )
         return cls(recipe, teacher, build(recipe.writer))
 
     def reporter(self, force: bool = False) -> Reporter:
@@ -124,7 +131,7 @@ class Checkpoint:
 
 
 def plain(value: Any) -> Any:
-    return json.loads(json.dumps(value))
+    return json.loads(json.dumps(value, default=str))
 
 
 def digest(cases: Iterable[Case]) -> str:
@@ -163,7 +170,7 @@ def check_parts(recipe: Recipe) -> None:
         if 'type' in part and str(part['type']) not in allowed:
             raise UserError(
                 f'The model names the part {part["type"]!r}, which is not registered. '
-                'Check its spelling; if it is your own, pass --import MODULE.'
+                f'{suggest(str(part["type"]), allowed)} If it is your own, pass --import MODULE.'
             )
 
 
@@ -205,7 +212,7 @@ def fitting(path: Path) -> Iterator[None]:
 
 def restore(content: Mapping[str, Any], path: Path, device: str = 'cpu') -> Checkpoint:
     with fitting(path):
-        recipe = Recipe(**{item.name: content[item.name] for item in fields(Recipe)})
+        recipe = Recipe(**{x.name: content[x.name] for x in fields(Recipe) if x.name in content})
         diseases = Diseases.from_plain(content['diseases'])
         model = build_model(recipe, diseases, Vocabulary(content['vocabulary']))
         model.load_state_dict(content['weights'])
@@ -231,6 +238,6 @@ def load_checkpoint(path: str | Path, device: str | None = None) -> Checkpoint:
             f'{path} is an epoch of a run, before its threshold and report side were finished. '
             'Use the model.pth beside it; if there is none, `train --resume` writes it.'
         )
-    checkpoint = restore(content, Path(path), device or default_device())
+    checkpoint = restore(content, Path(path), choose_device(device))
     checkpoint.model.eval()
     return checkpoint

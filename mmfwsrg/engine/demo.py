@@ -14,23 +14,24 @@ from mmfwsrg.visualization.plots import plot_cases
 
 from .checkpoint import load_checkpoint
 from .results import save_trial, show_trial, summary
-from .testing import Trial, run_trial
+from .testing import Trial, run_test
 from .training import train
 
 DRAWS = 3
 MARK = '.mmfwsrg-demo'
 
 
-def run_demo(config: Config, out: Path, cases: int) -> None:
+def run_demo(config: Config, out: Path, cases: int, device: str | None = None) -> None:
     make_room(out)
     say(f'1/4 Drawing {cases} synthetic angiograms, with templated reports.')
     write_angiograms(root := out / 'data', cases=cases)
     config.data.root = str(root)
     say('2/4 Training on the seen diseases.')
-    train(config, out)
+    train(config, out, device=device)
     say('3/4 Teaching the novel diseases from five frames each, and testing.')
-    trial = run_trial(config, load_checkpoint(out / 'model.pth'), DRAWS)
-    results = save_trial(trial, config, out)
+    trial, scores = run_test(config, load_checkpoint(out / 'model.pth', device), out, draws=DRAWS)
+    assert scores is not None
+    results = save_trial(trial, scores, config, out)
     say('4/4 Writing pages.')
     index = show_trial(trial, out / 'pages')
     examples = list(zip(trial.draws[0].mix.cases, trial.draws[0].mix.reports))

@@ -1,15 +1,12 @@
 """A model before training: its sizes come from the data, and its first weights from a hub."""
 
-from dataclasses import replace
-from pathlib import Path
-
 import torch
 from mmengine import Config
-from safetensors.torch import load_file
 
+from mmfwsrg.datasets.dataset import CaseDataset
 from mmfwsrg.datasets.protocol import Protocol
 from mmfwsrg.errors import UserError
-from mmfwsrg.models import Diseases, Extractor, ReportGenerator
+from mmfwsrg.models import Diseases, ReportGenerator
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.models.writer import PhraseWriter
 from mmfwsrg.options import call, check_value
@@ -23,15 +20,14 @@ from .checkpoint import (
     Recipe,
     build_model,
     digest,
-    has_same_training_cases,
-    load_checkpoint,
     plain,
 )
-from .config import Data, closed_form_settings
+from .config import closed_form_settings
+from .pretrained import load_pretrained, with_backbone_settings
 from .sizing import STRIDE, choose_canvas, model_sizes
 
 
-def make_recipe(config: Config, data: Data, protocol: Protocol) -> Recipe:
+def make_recipe(config: Config, data: CaseDataset, protocol: Protocol) -> Recipe:
     cases = protocol.train
     preprocess = dict(config.preprocess)
     contrast, keep_shape = preprocess.pop('contrast', 0), preprocess.pop('keep_shape', False)
@@ -43,10 +39,11 @@ def make_recipe(config: Config, data: Data, protocol: Protocol) -> Recipe:
         'train': digest(cases),
         'seed': data.seed,
         'level': data.level,
+        **({'fold': str(data.own_fold)} if data.fold else {}),
     }
     return Recipe(
         **plain({key: config[key] for key in ('text_encoder', 'adaptation', 'search', 'writer')}),
-        model=plain(derived | config.model),
+        model=plain(derived | with_backbone_settings(config.model, config.pretrained)),
         canvas=canvas,
         trained_on=trained_on,
         keep_shape=keep_shape,
@@ -55,7 +52,7 @@ def make_recipe(config: Config, data: Data, protocol: Protocol) -> Recipe:
 
 
 def initial_model(
-    config: Config, data: Data, protocol: Protocol, recipe: Recipe
+    config: Config, data: CaseDataset, protocol: Protocol, recipe: Recipe
 ) -> ReportGenerator:
     by_name = {disease.name: disease for disease in data.dataset.diseases}
     seen, later = data.split.seen, data.split.val + data.split.novel
@@ -67,10 +64,10 @@ def initial_model(
     rare = ReportCleaner(data.dataset.diseases).rare_words(protocol.train)
     vocabulary = Vocabulary.from_reports(reports, without=rare)
     model = build_model(recipe, diseases, vocabulary)
-    if neck := getattr(model.extractor, 'neck', None):
-        neck.init_weights()
-    if config.pretrained:
-        load_pretrained(model.extractor, config.pretrained)
+    if hasattr(neck := getattr(model.extractor, 'neck', None), 'init_weights'):
+        neck.init_weights()  # type: ignore[union-attr]
+    if config.pretrained and not (config.load_from or config.extractor_from):
+        load_pretrained(model.extractor, config.pretrained, config.pretrained_norm)
     return model
 
 
@@ -89,57 +86,3 @@ def untrained_checkpoint(settings: Settings, device: str) -> Checkpoint:
     features = FeatureCache(FrozenEncoder.from_pretrained(settings.encoder, settings.layers))
     teacher = ClosedFormTeacher(model.to(device).eval(), settings, features)
     return Checkpoint(recipe, teacher, PhraseWriter(), features)
-
-
-def reuse_extractor(
-    recipe: Recipe, model: ReportGenerator, source: Path, protocol: Protocol
-) -> Recipe:
-    """Returns the recipe with the donor's way of laying frames on the canvas."""
-    donor = load_checkpoint(source)
-    ours, theirs = (
-        (own.model.get('extractor'), own.canvas, network.diseases.names)
-        for own, network in ((recipe, model), (donor.recipe, donor.teacher.network))
-    )
-    if ours != theirs or not has_same_training_cases(donor.recipe, protocol):
-        raise UserError(
-            f'{source} has another extractor, canvas, classes or training cases than this config. '
-            'Use the same settings, or leave out extractor_from.'
-        )
-    extractor = donor.model.extractor
-    model.to(extractor.device).extractor.load_state_dict(extractor.state_dict())
-    return replace(recipe, keep_shape=donor.recipe.keep_shape)
-
-
-def load_pretrained(extractor: Extractor, source: str) -> None:
-    """`source` is a hub name or a file. Every weight of the backbone must be in it."""
-    path = Path(source) if Path(source).is_file() else download(source)
-    try:
-        is_safetensors = path.suffix == '.safetensors'
-        weights = load_file(path) if is_safetensors else torch.load(path, 'cpu', weights_only=True)
-    except Exception as error:  # The unpickler raises nearly every kind on a damaged file.
-        raise UserError(
-            f'The weights {source} are damaged, or hold more than tensors. Copy them again, or '
-            'save the state dict alone.'
-        ) from error
-    for part in extractor.pretrained_parts():
-        needed = {k: v for k, v in part.state_dict().items() if 'num_batches_tracked' not in k}
-        if wrong := [
-            k for k, v in needed.items() if k not in weights or weights[k].shape != v.shape
-        ]:
-            raise UserError(
-                f'The weights {source} do not fit {type(part).__name__}: {len(wrong)} are missing '
-                f'or of another shape, such as {wrong[0]}. Set `pretrained` to matching weights.'
-            )
-        part.load_state_dict({name: weights[name] for name in needed}, strict=False)
-
-
-def download(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(name, 'model.safetensors'))
-    except Exception as error:  # The hub's client raises those of its HTTP library too.
-        raise UserError(
-            f'The backbone weights {name!r} could not be fetched: {str(error).splitlines()[0]}\n'
-            'Check the name and the network, or use --cfg-options pretrained=FILE.safetensors.'
-        ) from error

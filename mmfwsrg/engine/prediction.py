@@ -10,7 +10,8 @@ from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.loader import map_batches
 from mmfwsrg.models.generator import detect_together
 from mmfwsrg.models.lesions import Lesions, frame_sizes
-from mmfwsrg.structures import Case, CaseReport
+from mmfwsrg.structures import Case, CaseReport, Lesion
+from mmfwsrg.structures.reports import ranked
 from mmfwsrg.structures.tensors import CaseBatch, Detections
 from mmfwsrg.teaching import Teacher
 
@@ -35,6 +36,13 @@ def predict(teacher: Teacher, batch: CaseBatch, reporter: Reporter) -> list[Case
     )
 
 
+def true_lesions(case: Case, names: Sequence[str]) -> Lesions:
+    boxes = ((frame.name, box) for frame in case.frames for box in frame.boxes if not box.ignore)
+    return ranked(
+        Lesion(0, name, x.bbox, x.disease, 1.0) for name, x in boxes if x.disease in names
+    )
+
+
 def identity(case: Case) -> tuple[str, ...]:
     """Under the image-level protocol, one id can stand for different frames."""
     return case.id, *(frame.name for frame in case.frames)
@@ -47,6 +55,8 @@ class Job:
     teacher: Teacher
     cases: Sequence[Case]
     labels: Sequence[str] | None = None
+    true_boxes: bool = False
+    """Whether to write from those, in place of the model's own."""
 
 
 @dataclass
@@ -81,7 +91,10 @@ def run_together(jobs: list[Job], cache: FrameCache, reporter: Reporter) -> list
         frames, results = [frame.name for case in batch.cases for frame in case.frames], []
         for index in asking:
             teacher, found = jobs[index].teacher, detected[views[index]]
-            lesions = find_lesions(teacher, batch, found, reporter, jobs[index].labels)
+            if jobs[index].true_boxes:
+                lesions = [true_lesions(case, teacher.model.diseases.names) for case in batch.cases]
+            else:
+                lesions = find_lesions(teacher, batch, found, reporter, jobs[index].labels)
             reports = reporter.write(teacher.model, batch, lesions, found)
             proposals = (batch.shares(found.proposals).cpu() * frame_sizes(batch)).numpy()
             keyed = zip(map(identity, batch.cases), reports)

@@ -4,21 +4,27 @@ The evidence is that of whole, unaltered cases, exactly as at test time. It is c
 a step costs a small part of a detector step.
 """
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import torch
+from mmengine.evaluator import Evaluator
 from torch import Tensor, nn
 
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.loader import map_batches
-from mmfwsrg.errors import UserError
+from mmfwsrg.evaluation.metrics import LossMetric
 from mmfwsrg.models import ReportGenerator
-from mmfwsrg.options import Count
-from mmfwsrg.progress import progress
+from mmfwsrg.models.extractor import Losses
+from mmfwsrg.options import Config, Count
 from mmfwsrg.structures import Case
 from mmfwsrg.structures.tensors import CaseBatch, Evidence
+
+from .runner.checkpoint_hook import BestWeightsHook
+from .runner.parts import build_custom_hooks, check_schedules
+from .runner.stage import run_stage
 
 CHECKS = 20
 ENOUGH_TO_CHOOSE = 20
@@ -42,56 +48,73 @@ class Examples:
         parts = map_batches(evidence, cases, cache, model.diseases.names)
         return cls(cases, Evidence.cat(parts))
 
-    def loss(self, model: ReportGenerator, index: Tensor) -> Tensor:
+    def loss(self, model: ReportGenerator, index: Tensor) -> Losses:
         evidence = self.evidence[index].to(model.extractor.device)
-        losses = model.report_loss(evidence, [self.cases[i] for i in index.tolist()])
-        return torch.stack(list(losses.values())).sum()
+        return model.report_loss(evidence, [self.cases[i] for i in index.tolist()])
 
 
 @dataclass
 class ReportStage:
-    """The config's `report_cfg`. It keeps the weights with the lowest validation loss."""
+    """The config's `report_cfg`. It keeps the weights with the lowest validation loss.
+
+    `optim_wrapper`, `param_scheduler` and `custom_hooks` are as at the top level, for this stage.
+    """
 
     steps_per_epoch: int = 100
     batch_size: Count = 16
     lr: float = 1e-3
     weight_decay: float = 0.05
+    optim_wrapper: Config | None = None
+    param_scheduler: Sequence[Config] | None = None
+    custom_hooks: Sequence[Config] = ()
+
+    def __post_init__(self) -> None:
+        """A misspelt part should not wait for the detector's training."""
+        check_schedules(self.param_scheduler)
+        build_custom_hooks(self.custom_hooks)
 
     def fit(
-        self, model: ReportGenerator, train: Examples, val: Examples | None, epochs: int
-    ) -> list[dict[str, float]]:
-        """Returns records for the curves."""
+        self,
+        model: ReportGenerator,
+        train: Examples,
+        val: Examples | None,
+        epochs: int,
+        **logs: Any,
+    ) -> None:
         steps = self.steps_per_epoch * epochs
-        parts = nn.ModuleList([model.case_encoder, model.report_head]).requires_grad_()
-        optimizer = torch.optim.AdamW(
-            parts.parameters(), self.lr, weight_decay=self.weight_decay, fused=True
+        parts = nn.ModuleDict(
+            {'case_encoder': model.case_encoder, 'report_head': model.report_head}
         )
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: min(20 * (step + 1) / steps, 1 - step / steps)
+        batches = (torch.randperm(len(train.cases))[: self.batch_size] for _ in range(steps))
+        optimizer = dict(type='AdamW', lr=self.lr, weight_decay=self.weight_decay, fused=True)
+        can_choose = val is not None and len(val.cases) >= ENOUGH_TO_CHOOSE
+        best = BestWeightsHook('val/loss_report' if can_choose else None)
+        run_stage(
+            parts.requires_grad_(),
+            partial(train.loss, model),
+            batches,
+            steps,
+            {'optimizer': optimizer, 'clip_grad': dict(max_norm=1), **(self.optim_wrapper or {})},
+            self.param_scheduler or [dict(type='TrapezoidLR', warmup=steps / 20)],
+            'Training the report head',
+            'report_cfg.lr',
+            hooks=[best, *build_custom_hooks(self.custom_hooks)],
+            **(self.validation(model, val, steps) if val else {}),
+            **logs,
         )
-        records, lowest, best = [], torch.inf, None
-        for step in progress(range(1, steps + 1), 'Training the report head'):
-            parts.train()
-            loss = train.loss(model, torch.randperm(len(train.cases))[: self.batch_size])
-            optimizer.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(parts.parameters(), 1)
-            optimizer.step()
-            schedule.step()
-            if (steps - step) % max(1, steps // CHECKS):
-                continue
-            if not loss.isfinite():
-                raise UserError('The report loss is not finite. Lower report_cfg.lr and --resume.')
-            records.append({'step': step, 'loss_report': loss.item()})
-            if val is not None:
-                parts.eval()
-                records[-1]['val/loss_report'] = held_out = self.mean_loss(model, val)
-                if held_out < lowest and len(val.cases) >= ENOUGH_TO_CHOOSE:
-                    lowest, best = held_out, copy.deepcopy(parts.state_dict())
-        parts.eval().load_state_dict(best or parts.state_dict())
-        return records
 
-    @torch.no_grad()
-    def mean_loss(self, model: ReportGenerator, examples: Examples) -> float:
-        batches = torch.arange(len(examples.cases)).split(4 * self.batch_size)
-        return sum(examples.loss(model, b).item() * len(b) for b in batches) / len(examples.cases)
+    def validation(self, model: ReportGenerator, val: Examples, steps: int) -> dict[str, Any]:
+        @torch.no_grad()
+        def predict(batches: Sequence[Tensor]) -> list[dict[str, float]]:
+            return [
+                {'loss': float(sum(val.loss(model, x).values())), 'cases': len(x)} for x in batches
+            ]
+
+        batches = list(torch.arange(len(val.cases)).split(4 * self.batch_size))
+        return dict(
+            predict=predict,
+            val_interval=max(1, steps // CHECKS),
+            val_dataloader=batches,
+            val_cfg=dict(type='mmfwsrg.CaseValLoop'),
+            val_evaluator=Evaluator([LossMetric()]),
+        )

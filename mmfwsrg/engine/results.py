@@ -1,5 +1,6 @@
 """What `test` writes and prints."""
 
+import hashlib
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -9,15 +10,15 @@ from mmengine import Config
 
 from mmfwsrg import __version__
 from mmfwsrg.datasets.protocol import Protocol
-from mmfwsrg.evaluation.run import score_run
 from mmfwsrg.evaluation.scorer import Predicted
-from mmfwsrg.evaluation.scores import SAMPLES_FILE
+from mmfwsrg.evaluation.scores import SAMPLES_FILE, Scores
 from mmfwsrg.files import read_json, set_aside, write_json
 from mmfwsrg.progress import progress, say
 from mmfwsrg.teaching import ClosedFormTeacher
 from mmfwsrg.visualization.gallery import Gallery
 
-from .checkpoint import digest, plain
+from .checkpoint import Checkpoint, plain
+from .config_keys import TRAINING_KEYS
 from .testing import Trial
 
 BLIND_CONTROLS = ('constant_report', 'name_all', 'shuffled_cases')
@@ -40,29 +41,17 @@ HEADLINES = (
 )
 
 
-def save_trial(trial: Trial, config: Config, work_dir: Path) -> dict[str, Any]:
+def save_trial(trial: Trial, scores: Scores, config: Config, work_dir: Path) -> dict[str, Any]:
     """Writes the results, setting earlier ones aside, and returns the content of metrics.json."""
     data, protocol = trial.data, trial.protocol
-    scores = score_run(
-        diseases=data.dataset.diseases,
-        seen_names=data.split.seen,
-        novel_names=getattr(data.split, protocol.target),
-        train_reports=[case.report for case in protocol.train],
-        seen=trial.seen,
-        draws=trial.draws,
-        prefix='val/' if protocol.target == 'val' else '',
-    )
     results: dict[str, Any] = scores.to_json() | {'run': run_facts(trial, config)}
-    results['notes'] = [*data.dataset.notes, *protocol.notes, *results['notes']]
-    if trial.checkpoint.recipe.trained_on['dataset'] != digest(data.dataset.cases):
-        results['notes'].append(
-            'The checkpoint was trained on other data, or on another version of this data, so it '
-            'cannot be checked that no scored case took part in training.'
-        )
+    results['notes'] = [*data.dataset.notes, *protocol.notes, *trial.notes, *results['notes']]
     keep_earlier_results(work_dir, protocol)
     write_json(work_dir / 'protocol.json', protocol.to_json())
     write_json(work_dir / 'predictions.json', predictions(trial), indent=None)
-    scores.save_samples(work_dir)
+    scored = (case for draws in trial.settings().values() for x in draws for case in x.cases)
+    write_json(work_dir / 'references.json', {case.id: case.report for case in scored})
+    scores.save_samples(work_dir / SAMPLES_FILE)
     write_json(work_dir / 'metrics.json', results)
     return results
 
@@ -72,7 +61,8 @@ def keep_earlier_results(work_dir: Path, protocol: Protocol) -> None:
     listed = work_dir / 'protocol.json'
     other = listed.exists() and read_json(listed).get('train') != [c.id for c in protocol.train]
     if other or (work_dir / 'metrics.json').exists():
-        shelf = set_aside(work_dir, ['metrics.json', 'predictions.json', listed.name, SAMPLES_FILE])
+        names = ['metrics.json', 'predictions.json', 'references.json', listed.name, SAMPLES_FILE]
+        shelf = set_aside(work_dir, names)
         say(f'Earlier results are now in {shelf}.')
 
 
@@ -89,17 +79,32 @@ def predictions(trial: Trial) -> dict[str, Any]:
 
 def run_facts(trial: Trial, config: Config) -> dict[str, Any]:
     recipe, libraries = trial.checkpoint.recipe, ('torch', 'torchvision', 'mmdet', 'mmengine')
-    teacher = trial.checkpoint.teacher
+    teacher, is_taught = trial.checkpoint.teacher, trial.checkpoint.model.diseases.shots
+    own = {key: value for key, value in config.to_dict().items() if key not in TRAINING_KEYS}
+    stated = {key: recipe.training[key] for key in TRAINING_KEYS if key in recipe.training}
+    stored = {key: getattr(recipe, key) for key in ('model', 'writer', 'text_encoder')}
     return {
         'name': Path(config.filename).stem,
-        'config': plain(config.to_dict() | {'model': recipe.model}),
+        'config': plain(own | stated | stored | {'amp': config.amp}),
+        'checkpoint': weights_digest(trial.checkpoint),
+        'training': recipe.training or None,
+        'fold': trial.protocol.fold and str(trial.protocol.fold),
+        'true_boxes': trial.has_true_boxes,
+        'taught_before': is_taught,
         'seed': trial.protocol.seed,
         'shots': trial.protocol.shots,
         'protocol': trial.protocol.level,
-        'adaptation': recipe.adaptation,
+        'adaptation': [] if is_taught else recipe.adaptation,
         'closed_form': asdict(teacher.settings) if isinstance(teacher, ClosedFormTeacher) else None,
         'versions': {'mmfwsrg': __version__, **{name: version(name) for name in libraries}},
     }
+
+
+def weights_digest(checkpoint: Checkpoint) -> str:
+    digest = hashlib.sha256()
+    for value in checkpoint.teacher.network.state_dict().values():
+        digest.update(value.cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
 
 
 def summary(results: dict[str, Any]) -> str:

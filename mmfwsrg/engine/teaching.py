@@ -1,16 +1,19 @@
 """Teaching from a user's own folders, by the same teacher that `test` scores."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from mmfwsrg.datasets.dataset import parse_fold
+from mmfwsrg.datasets.fingerprints import fingerprints_of, history_of
 from mmfwsrg.datasets.protocol import make_protocol
 from mmfwsrg.errors import UserError, suggest
 from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.io.labels.annotations import merge_diseases
 from mmfwsrg.progress import say
 from mmfwsrg.structures import Case, ClassSplit, Disease
-from mmfwsrg.teaching import Assessment
+from mmfwsrg.teaching import Assessment, Teacher
 from mmfwsrg.teaching.support import Support, read_supports
 from mmfwsrg.text.mentions import MentionMatcher
 
@@ -37,7 +40,21 @@ def teach(
         own = teacher.assessments[support.name]
         confused = sorted({*own.confused_with, *teacher.look_alikes(support)})
         assessments[support.name] = replace(own, confused_with=confused)
-    return replace(checkpoint, teacher=teacher), assessments
+    added = {x.name: fingerprints_of({'taught': x.cases})['taught'] for x in supports}
+    taught = checkpoint.recipe.fingerprints.get('taught', {}) | added
+    return with_teacher(checkpoint, teacher, taught), assessments
+
+
+def with_teacher(checkpoint: Checkpoint, teacher: Teacher, taught: Mapping[str, Any]) -> Checkpoint:
+    """`taught` has the fingerprints of each disease's support, so that `test` can leave it out."""
+    prints = {key: x for key, x in checkpoint.recipe.fingerprints.items() if key != 'taught'}
+    if kept := {
+        name: taught[name] for name in sorted(taught) if name in teacher.model.diseases.shots
+    }:
+        prints['taught'] = kept
+    return replace(
+        checkpoint, teacher=teacher, recipe=replace(checkpoint.recipe, fingerprints=prints)
+    )
 
 
 def warn_if_unfamiliar(checkpoint: Checkpoint, support: Support) -> None:
@@ -57,7 +74,8 @@ def forget(checkpoint: Checkpoint, names: Collection[str]) -> Checkpoint:
             raise UserError(f'The model was trained on {name!r}. Only a taught disease can go.')
         if name not in diseases.shots:
             raise UserError(f'The model was never taught {name!r}. {suggest(name, diseases.shots)}')
-    return replace(checkpoint, teacher=checkpoint.teacher.remove(names))
+    taught = checkpoint.recipe.fingerprints.get('taught', {})
+    return with_teacher(checkpoint, checkpoint.teacher.remove(names), taught)
 
 
 def training_cases(checkpoint: Checkpoint, root: Path, new: Sequence[Disease]) -> Sequence[Case]:
@@ -74,9 +92,16 @@ def training_cases(checkpoint: Checkpoint, root: Path, new: Sequence[Disease]) -
     if missing := [name for name in seen if name not in present]:
         raise UserError(f'{root} lacks the seen diseases {missing}. Give the training dataset.')
     classes = ClassSplit(tuple(seen), novel=tuple(name for name in present if name not in seen))
-    protocol = make_protocol(
-        dataset, classes, 1, trained_on['seed'], draws=0, level=trained_on['level']
-    )
+    prints = checkpoint.recipe.fingerprints
+    history = history_of(dataset.cases, prints) if 'train' in prints else None
+    if history and history.is_other_site:
+        raise UserError(
+            f'The model was trained on no frame of {root}. Give the training dataset, or put '
+            'frames without the disease into its support folder.'
+        )
+    fold = parse_fold(trained_on['fold']) if 'fold' in trained_on else None
+    options = dict(draws=0, level=trained_on['level'], fold=fold, history=history)
+    protocol = make_protocol(dataset, classes, 1, trained_on['seed'], **options)
     # The protocol knows only the dataset's own categories, and their aliases there.
     matcher = MentionMatcher(merge_diseases([*new, *dataset.diseases]))
     names, reports = {d.name for d in new}, {case.id: case.report for case in dataset.cases}

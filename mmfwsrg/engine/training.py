@@ -1,110 +1,107 @@
-"""Training from start to finish: MMEngine's runner, the threshold, then the report side."""
+"""Training from start to finish: the detector, the threshold, then the report side."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
+import torch
 from mmengine import Config
-from mmengine.dist import barrier, get_dist_info, is_main_process
-from mmengine.model import BaseDataPreprocessor, BaseModel
+from mmengine.dist import barrier, is_main_process
 
-from mmfwsrg.compat.runner import QuietRunner, quieten
+from mmfwsrg.compat.runner import quieten
+from mmfwsrg.datasets.dataset import CaseDataset
+from mmfwsrg.datasets.fingerprints import content_digest, fingerprints_of
 from mmfwsrg.datasets.protocol import Protocol
-from mmfwsrg.datasets.sampler import CaseSampler, TrainingLoader
 from mmfwsrg.datasets.summary import decoder_notes
-from mmfwsrg.datasets.transforms import Augment
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import set_aside, write_json
-from mmfwsrg.models import ReportGenerator
-from mmfwsrg.models.extractor import Losses
 from mmfwsrg.models.hardware import seeded
-from mmfwsrg.options import Count, call
+from mmfwsrg.options import call
 from mmfwsrg.progress import say
-from mmfwsrg.structures.tensors import CaseBatch
 from mmfwsrg.teaching.closed_form import ClosedFormTeacher
 from mmfwsrg.teaching.imprinting.teacher import measure_regions, steps_of
-from mmfwsrg.visualization.plots import plot_curves
 
-from . import optimization  # noqa: F401
 from .checkpoint import Checkpoint, plain
-from .config import Data, closed_form_settings
-from .hooks import RunHook
-from .initial import frozen_features, initial_model, make_recipe, reuse_extractor
+from .config import closed_form_settings, open_dataset
+from .config_keys import TRAINING_KEYS
+from .detector_stage import train_detector
+from .initial import frozen_features, initial_model, make_recipe
 from .processes import join
 from .report_stage import Examples, ReportStage
+from .runner.parts import build_default_hooks
 from .validation import Validation
+from .warm_start import warm_start
 from .work_dir import claimed, starting_point
 from .writer_stage import fit_writer
 
-RUN_KEYS = ('train_cfg', 'train_dataloader', 'augment', 'optim_wrapper', 'param_scheduler', 'seed')
-
-
-class AsArguments(BaseDataPreprocessor):
-    def forward(self, data: CaseBatch, training: bool = False) -> tuple[CaseBatch]:
-        return (data,)
-
-
-class Trainee(BaseModel):
-    """The model as the runner wants it."""
-
-    def __init__(self, model: ReportGenerator, augment: Augment) -> None:
-        super().__init__(data_preprocessor=AsArguments())
-        self.model, self.augment = model, augment
-        # DDP wants a gradient for every parameter that asks for one.
-        for part in (model.case_encoder, model.report_head) if model.decodes else ():
-            part.requires_grad_(model.joint)
-
-    def init_weights(self) -> None:
-        """They are in place already, and DDP has shared them."""
-
-    def forward(self, batch: CaseBatch, mode: str) -> Losses:
-        return self.model.loss(self.augment(batch.to(self.model.extractor.device)))
-
 
 def train(
-    config: Config, work_dir: Path, resume: str | None = None, launcher: str = 'none'
+    config: Config,
+    work_dir: Path,
+    resume: str | None = None,
+    launcher: str = 'none',
+    device: str | None = None,
 ) -> None:
     """`resume` is a saved epoch's path, or 'auto' for the latest in `work_dir`."""
-    join(launcher)
+    device = join(launcher, device)
     quieten()
-    data = Data.of(config)
+    data = open_dataset(config)
     protocol = data.protocol()
     if not protocol.train:
         raise UserError(f'No case can train. `mmfwsrg check {data.root}` shows why.')
     stage = call(ReportStage, config.report_cfg, 'report_cfg')
     recipe = make_recipe(config, data, protocol)
     steps_of(recipe.adaptation, with_data=False)  # A misspelt step should not wait for the end.
-    settings = plain({**vars(recipe), **{key: config[key] for key in RUN_KEYS}})
-    with claimed(work_dir):
+    closed_form, cache = closed_form_settings(config), recipe.frame_cache()
+    validation = Validation(data.dataset, data.protocol(target='val'), cache, not closed_form)
+    used = {'train': protocol.train, 'val': [*protocol.val, *validation.used_cases]}
+    training = plain({key: config[key] for key in TRAINING_KEYS})
+    with claimed(work_dir), reproducibly(config):
+        content = content_digest([*used['train'], *used['val']])
+        settings = {**plain(vars(recipe)), **training, 'boxes, reports or frames': content}
         earlier, resumed = starting_point(work_dir, resume, settings)
         barrier()
+        recipe = replace(recipe, fingerprints=fingerprints_of(used), training=training)
         with seeded(config.seed):
             model = earlier.model if earlier else initial_model(config, data, protocol, recipe)
-        model.extractor.amp = config.amp
-        closed_form, features = closed_form_settings(config), frozen_features(config, model)
-        if config.extractor_from:
-            recipe = reuse_extractor(recipe, model, Path(config.extractor_from), protocol)
-        checkpoint = Checkpoint.of(recipe, model, cache := recipe.frame_cache())
+        recipe = warm_start(config, recipe, model, data, protocol, earlier)
+        model.to(device).extractor.amp = config.amp
+        features, validation.cache = frozen_features(config, model), recipe.frame_cache()
+        checkpoint = Checkpoint.of(recipe, model, validation.cache)
         describe(data, protocol, checkpoint)
         if is_main_process():
             write_json(work_dir / 'protocol.json', protocol.to_json())
-        validation = Validation(data.dataset, data.protocol(target='val'), cache, not closed_form)
+        ran = {'epochs': 0, 'steps': 0, 'kept_epoch': 0}
         if not config.extractor_from:
-            hook = RunHook(checkpoint, validation.scores, settings, resumed)
-            with hook.bar:
-                make_runner(config, work_dir, launcher, validation, hook).train()
-        checkpoint = finish(
-            config, replace(checkpoint, features=features), validation, stage, work_dir
+            ran = train_detector(
+                config, checkpoint, validation, work_dir, launcher, settings, resumed
+            )
+        checkpoint = replace(
+            checkpoint, recipe=replace(recipe, training=training | ran), features=features
         )
+        checkpoint = finish(config, checkpoint, validation, stage, work_dir)
         if closed_form and features and model.threshold is not None:
-            measure_regions(model, protocol.train, cache)  # So that `test` can try the steps too.
+            # So that `test` can try the steps too.
+            measure_regions(model, protocol.train, validation.cache)
             teacher = ClosedFormTeacher(model, closed_form, features)
             checkpoint = replace(checkpoint, teacher=teacher.measured(protocol.train))
         save_model(checkpoint, work_dir)
 
 
-def describe(data: Data, protocol: Protocol, checkpoint: Checkpoint) -> None:
+@contextmanager
+def reproducibly(config: Config) -> Iterator[None]:
+    """MMEngine switches deterministic algorithms on for good, and only for its own stage."""
+    before = torch.are_deterministic_algorithms_enabled()
+    torch.use_deterministic_algorithms(before or config.randomness.get('deterministic', False))
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before)
+
+
+def describe(data: CaseDataset, protocol: Protocol, checkpoint: Checkpoint) -> None:
     cut = decoder_notes(protocol.train, data.dataset.diseases) if checkpoint.model.decodes else ()
     for note in (*data.dataset.notes, *protocol.notes, *cut):
         say(f'Note: {note}')
@@ -118,39 +115,6 @@ def describe(data: Data, protocol: Protocol, checkpoint: Checkpoint) -> None:
     )
 
 
-def make_runner(
-    config: Config, work_dir: Path, launcher: str, validation: Validation, hook: RunHook
-) -> QuietRunner:
-    model, (rank, processes) = hook.checkpoint.model, get_dist_info()
-    given = dict(seed=config.seed, rank=rank, processes=processes, only_annotated=not model.joint)
-    cases = validation.protocol.train
-    sampler = call(CaseSampler, config.train_dataloader, 'train_dataloader', cases=cases, **given)
-    return QuietRunner(
-        Trainee(model, Augment(config.augment)),
-        str(work_dir),
-        train_dataloader=TrainingLoader(sampler, validation.cache, model.diseases.names),
-        train_cfg=call(loop_settings, config.train_cfg, 'train_cfg'),
-        optim_wrapper=config.optim_wrapper.copy(),
-        param_scheduler=config.param_scheduler,
-        default_hooks=dict(checkpoint=None),
-        custom_hooks=[hook, *config.custom_hooks],
-        visualizer=config.visualizer.copy(),
-        launcher=launcher,
-        env_cfg={},
-        randomness=dict(seed=config.seed),
-        experiment_name=uuid4().hex[:8],  # MMEngine shares loggers between runs of one name.
-        default_scope=None,
-        cfg=config,
-    )
-
-
-def loop_settings(max_epochs: Count, val_interval: int | None = None) -> dict[str, Any]:
-    """By default there are about four validations, however long the run."""
-    return dict(
-        by_epoch=True, max_epochs=max_epochs, val_interval=val_interval or -(-max_epochs // 4)
-    )
-
-
 def finish(
     config: Config,
     checkpoint: Checkpoint,
@@ -160,14 +124,13 @@ def finish(
 ) -> Checkpoint:
     model, protocol = checkpoint.model.eval(), validation.protocol
     validation.choose_threshold(checkpoint)
-    records = []
     if model.decodes and stage.steps_per_epoch:
         train = Examples.collect(model, protocol.train, validation.cache)
         val = Examples.collect(model, protocol.val, validation.cache) if protocol.val else None
         with seeded(config.seed):
-            records = stage.fit(model, train, val, config.train_cfg.max_epochs)
-    if records and is_main_process():
-        plot_curves(records, work_dir / 'curves_report.png')
+            stage.fit(
+                model, train, val, config.train_cfg.max_epochs, **_report_logs(config, work_dir)
+            )
     predicted = validation.predict(checkpoint)
     if checkpoint.features:
         reported = [*zip(protocol.val, predicted.reports)]
@@ -181,6 +144,17 @@ def finish(
         'validation': validation.by_disease(predicted, model.diseases.names),
     }
     return replace(checkpoint, recipe=replace(checkpoint.recipe, record=record))
+
+
+def _report_logs(config: Config, work_dir: Path) -> dict[str, Any]:
+    logger = config.default_hooks.get('logger', {})
+    by_step = {'logger': None if logger is None else {**logger, 'log_metric_by_epoch': False}}
+    return dict(
+        log_dir=work_dir / 'report_stage',
+        curves=work_dir / 'curves_report.png',
+        default_hooks=build_default_hooks({**config.default_hooks, **by_step}),
+        visualizer=config.visualizer.to_dict(),
+    )
 
 
 def save_model(checkpoint: Checkpoint, work_dir: Path) -> None:

@@ -10,9 +10,11 @@ from torch import Tensor
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.loader import map_batches
 from mmfwsrg.datasets.protocol import Protocol
-from mmfwsrg.evaluation.scorer import BOX_KEYS, Predicted, score_setting
+from mmfwsrg.evaluation.metrics import as_samples
+from mmfwsrg.evaluation.scorer import Predicted, score_setting
+from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.evidence import best_by_class
-from mmfwsrg.structures import Dataset
+from mmfwsrg.structures import Case, Dataset
 from mmfwsrg.structures.tensors import CaseBatch
 from mmfwsrg.teaching import Teacher
 from mmfwsrg.teaching.imprinting.teacher import measure_regions
@@ -20,8 +22,6 @@ from mmfwsrg.teaching.support import drawn_supports
 
 from .checkpoint import Checkpoint
 from .prediction import Job, run_jobs
-
-TEXT_KEYS = ('BLEU_4', 'CIDEr', 'disease_F1')
 
 
 @dataclass
@@ -36,6 +36,12 @@ class Validation:
     def __post_init__(self) -> None:
         self.draw = self.protocol.draws[0]
         self.cases = self.draw.mix if self.with_val_diseases else self.protocol.val
+
+    @property
+    def used_cases(self) -> list[Case]:
+        """Those that are scored, and those that the val diseases are taught from."""
+        supports = drawn_supports(self.dataset, self.draw) if self.with_val_diseases else ()
+        return [*self.cases, *(case for support in supports for case in support.cases)]
 
     def taught(self, checkpoint: Checkpoint) -> Teacher:
         if not self.with_val_diseases:
@@ -59,20 +65,16 @@ class Validation:
             }
         return scores
 
-    def scores(self, checkpoint: Checkpoint) -> dict[str, float]:
-        """`val/score` ranks checkpoints: by their boxes, or by their text if they have none."""
-        if not (cases := self.cases):
-            return {}
-        model = (teacher := self.taught(checkpoint)).model
-        [answers] = run_jobs([Job(teacher, cases)], self.cache, checkpoint.reporter())
-        predicted = Predicted(cases, answers.on(cases))
-        scores = score_setting(predicted, self.dataset.diseases, model.diseases.names)
-        keys = BOX_KEYS + TEXT_KEYS * model.joint
-        kept = {key: value for key in keys if (value := scores[key]) is not None}
-        ranked = [kept[key] for key in BOX_KEYS if key in kept] or list(kept.values()) or [0.0]
-        return {
-            f'val/{k}': float(v) for k, v in (kept | {'score': sum(ranked) / len(ranked)}).items()
-        }
+    def samples(self, checkpoint: Checkpoint) -> list[dict[str, Any]]:
+        """What the validation metrics are given after an epoch."""
+        job = Job(self.taught(checkpoint), self.cases)
+        [answers] = run_jobs([job], self.cache, checkpoint.reporter())
+        return as_samples(Predicted(self.cases, answers.on(self.cases)))
+
+    def metainfo(self, model: ReportGenerator) -> dict[str, Any]:
+        taught = list(self.draw.support) if self.with_val_diseases else []
+        classes = (*model.diseases.names, *taught)
+        return {'diseases': self.dataset.diseases, 'classes': classes, 'with_text': model.joint}
 
     def choose_threshold(self, checkpoint: Checkpoint) -> None:
         """Sets the score that best tells which diseases a case, and each of its frames, shows."""

@@ -12,14 +12,13 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.progress import say
 
 from .checkpoint import Checkpoint, read_content, restore
+from .runner.checkpoint_hook import saved_epochs
 
-FREE_ON_RESUME = ('adaptation', 'search', 'text_encoder', 'record', 'writer', 'time_series')
-
-
-def saved_epochs(work_dir: Path) -> list[Path]:
-    """Oldest first."""
-    paths = [path for path in work_dir.glob('epoch_*.pth') if path.stem[6:].isdecimal()]
-    return sorted(paths, key=lambda path: int(path.stem[6:]))
+FREE_ON_RESUME = (
+    *('adaptation', 'search', 'text_encoder', 'record', 'writer', 'time_series', 'report_cfg'),
+    *('amp', 'pretrained', 'pretrained_norm', 'load_from'),
+)
+"""They act before the first epoch or after the last, or depend on the machine."""
 
 
 @contextmanager

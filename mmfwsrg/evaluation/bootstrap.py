@@ -4,7 +4,9 @@ Row 0 weighs every case once and gives the score itself. Each later row says how
 patient was drawn in that resample.
 """
 
+import zlib
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +43,28 @@ def mean_of_defined(values: np.ndarray | Sequence[np.ndarray], axis: int = 0) ->
 
 def mean_over_draws(draws: Sequence[Samples]) -> Samples:
     return {key: mean_of_defined([draw[key] for draw in draws]) for key in draws[0]}
+
+
+def mean_count(counts: Sequence[Any]) -> float | None:
+    """A whole number stays one."""
+    if not counts:
+        return None
+    mean = sum(counts) / len(counts)
+    return int(mean) if mean.is_integer() else mean
+
+
+def with_spread(runs: Sequence[np.ndarray], name: str) -> np.ndarray:
+    """The mean of several runs, whose resamples also vary as much as that mean is uncertain.
+
+    Resampling three runs would understate their spread, so it is drawn from Student's t.
+    """
+    mean, scores = mean_of_defined(runs), np.array([run[0] for run in runs])
+    if (count := int(np.isfinite(scores).sum())) > 1:
+        draws = np.random.RandomState(zlib.crc32(name.encode())).standard_t(
+            count - 1, len(mean) - 1
+        )
+        mean[1:] += draws * np.nanstd(scores, ddof=1) / count**0.5
+    return mean
 
 
 def estimate(samples: np.ndarray) -> float | None:

@@ -1,23 +1,16 @@
-"""Tested runs as `compare` reads them, and paired tests between them."""
+"""Tested runs side by side, and paired tests between them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
-from zipfile import BadZipFile
 
-import numpy as np
+from mmfwsrg.errors import UserError, some
 
-from mmfwsrg.errors import UserError
-from mmfwsrg.files import read_json
-
-from .bootstrap import Samples, estimate, interval, p_value
-from .scores import FORMAT, SAMPLES_FILE
+from .bootstrap import estimate, interval, p_value
+from .groups import Group
+from .scores import SAMPLES_FILE
 
 FEW_PATIENTS = 10
 """Among fewer, a chance agreement of all patients would pass a bootstrap test too often."""
-
-_PARTS = ('metrics', 'intervals', 'controls', 'control_intervals', 'notes', 'settings')
 
 
 @dataclass(frozen=True)
@@ -39,25 +32,10 @@ class Row:
     is_control: bool = False
 
 
-@dataclass(frozen=True)
-class Run:
-    name: str
-    record: dict[str, Any]
-    """Its metrics.json."""
-    samples: Samples
-
-    def controls(self, suffix: str = '') -> list[Row]:
-        intervals = self.record['control_intervals']
-        return [
-            Row(name + suffix, values, intervals.get(name, {}), is_control=True)
-            for name, values in self.record['controls'].items()
-        ]
-
-
 class Comparison:
     """Runs side by side. Only those made on the same cases are ranked and tested."""
 
-    def __init__(self, runs: Sequence[Run], ranked: bool = True) -> None:
+    def __init__(self, runs: Sequence[Group], ranked: bool = True) -> None:
         first = runs[0]
         if ranked:
             for run in runs[1:]:
@@ -75,9 +53,9 @@ class Comparison:
             for run in runs
         ]
         if ranked:
-            self.rows += first.controls()
+            self.rows += _controls(first)
         else:
-            self.rows += [row for run in runs for row in run.controls(f' ({run.name})')]
+            self.rows += [row for run in runs for row in _controls(run, f' ({run.name})')]
 
     @property
     def notes(self) -> list[str]:
@@ -85,7 +63,7 @@ class Comparison:
         owners: dict[str, list[str]] = {}
         for run in self.runs:
             notes = list(run.record['notes'])
-            if self.ranked and not run.samples:
+            if self.ranked and not run.keys:
                 notes.append(f'No paired tests: {SAMPLES_FILE} is missing or stale. Test again.')
             for note in notes:
                 owners.setdefault(note, []).append(run.name)
@@ -95,62 +73,37 @@ class Comparison:
         ]
 
 
-def load_runs(work_dirs: Sequence[Path], names: Sequence[str] | None = None) -> list[Run]:
-    """Without `names`, a run goes by its own name, or by its folder where those clash."""
-    records = [_read_record(folder) for folder in work_dirs]
-    if names is None:
-        by_folder = [folder.resolve().name for folder in work_dirs]
-        own = [x.get('run', {}).get('name') or name for x, name in zip(records, by_folder)]
-        choices = (own, by_folder, [str(folder) for folder in work_dirs])
-        names = next((x for x in choices if len(set(x)) == len(x)), by_folder)
-    if len(names) != len(work_dirs):
-        raise UserError(f'--names has {len(names)} names for {len(work_dirs)} runs. Give one each.')
+def _controls(group: Group, suffix: str = '') -> list[Row]:
+    intervals = group.record['control_intervals']
     return [
-        Run(name, record, _read_samples(folder, record['metrics']))
-        for name, record, folder in zip(names, records, work_dirs)
+        Row(name + suffix, values, intervals.get(name, {}), is_control=True)
+        for name, values in group.record['controls'].items()
     ]
 
 
-def _read_record(folder: Path) -> dict[str, Any]:
-    path = folder / 'metrics.json'
-    if not path.is_file():
-        raise UserError(f'{folder} holds no metrics.json. Give the --work-dir of `mmfwsrg test`.')
-    record = read_json(path)
-    is_ours = isinstance(record, dict) and all(part in record for part in _PARTS)
-    if not is_ours or record.get('format') != FORMAT or not record['settings']:
-        raise UserError(f'{path} is not in format {FORMAT} of `mmfwsrg test`. Test the run again.')
-    return record
-
-
-def _read_samples(folder: Path, metrics: dict[str, float | None]) -> Samples:
-    """Empty unless the file was written with these very metrics."""
-    try:
-        with np.load(folder / SAMPLES_FILE) as file:
-            samples = dict(file)
-    except (FileNotFoundError, BadZipFile, EOFError, ValueError):
-        return {}
-    return samples if all(estimate(x) == metrics.get(key) for key, x in samples.items()) else {}
-
-
-def _require_same_cases(first: Run, run: Run) -> None:
+def _require_same_cases(first: Group, run: Group) -> None:
     ours, theirs = (
-        {name: setting['digest'] for name, setting in x.record['settings'].items()}
+        {
+            (fold, name): digest
+            for fold, own in x.folds.items()
+            for name, digest in own[0].cases.items()
+        }
         for x in (first, run)
     )
-    if differing := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
+    if differing := [key[1] for key in ours | theirs if ours.get(key) != theirs.get(key)]:
         raise UserError(
             f'{first.name} and {run.name} were scored on different cases (in '
-            f'{", ".join(differing)}), so they cannot be ranked. Test both with the same data, '
-            'classes, shots, seed and draws, or add --unranked to list them without a verdict.'
+            f'{some(differing)}), so they cannot be ranked. Test both with the same data, classes, '
+            'shots, seed, folds and draws, or add --unranked to list them without a verdict.'
         )
 
 
-def _differences(run: Run, first: Run) -> dict[str, Difference]:
+def _differences(run: Group, first: Group) -> dict[str, Difference]:
     settings = run.record['settings']
     tested = tuple(f'{name}/' for name, x in settings.items() if x['patients'] >= FEW_PATIENTS)
     found = {}
-    for key in run.samples.keys() & first.samples.keys():
-        gaps = run.samples[key] - first.samples[key]
+    for key in run.keys & first.keys:
+        gaps = run.minus(first, key)
         value, span, p = estimate(gaps), interval(gaps), p_value(gaps)
         if key.startswith(tested) and value is not None and span and p:
             found[key] = Difference(value, span, p)

@@ -23,7 +23,8 @@ def score_run(
 ) -> Scores:
     """`diseases` are all that the dataset has. With a prefix, mix is also given as PREFIX + KEY."""
     scorer = Scorer(diseases)
-    constant = _constant_report(train_reports, scorer)
+    scored = {x.id: x.report for own in (seen, *(draw.mix for draw in draws)) for x in own.cases}
+    constant = _constant_report(train_reports or list(scored.values()), scorer)
     both = Labels([*seen_names, *novel_names], novel_names)
     settings = [
         Setting(name, predictions, labels, scorer, constant)
@@ -40,6 +41,8 @@ def score_run(
         for setting in settings:
             setting.score_meteor(meteor)
     scores = Scores(notes=meteor.notes)
+    if not train_reports:
+        scores.notes.append('There are no training reports, so the constant one is a scored one.')
     for setting in settings:
         setting.add_values(scores, f'{prefix}{setting.name}/')
         setting.describe(scores, f'{prefix}{setting.name}')

@@ -37,9 +37,9 @@ class Scores:
             'per_class': self.per_class,
         }
 
-    def save_samples(self, work_dir: Path) -> None:
+    def save_samples(self, path: Path) -> None:
         """Writes each score's value in each resample, which `compare` needs for paired tests."""
-        with atomic_write(work_dir / SAMPLES_FILE) as file:
+        with atomic_write(path) as file:
             np.savez_compressed(file, **self.samples)  # type: ignore[arg-type]
 
 
@@ -49,3 +49,9 @@ def _estimates(samples: Samples) -> dict[str, float | None]:
 
 def _intervals(samples: Samples) -> dict[str, list[float]]:
     return {key: list(span) for key, values in samples.items() if (span := interval(values))}
+
+
+def samples_beside(path: Path) -> Path:
+    return path.with_name(
+        SAMPLES_FILE if path.name == 'metrics.json' else f'{path.stem}.{SAMPLES_FILE}'
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from mmfwsrg.structures import Case
 
 from . import notes
-from .bootstrap import RESAMPLES, Resampler, Samples, mean_of_defined, mean_over_draws
+from .bootstrap import RESAMPLES, Resampler, Samples, mean_count, mean_of_defined, mean_over_draws
 from .claims import CLAIM_KEYS
 from .findings import NOVEL_CASE_KEYS, OUTCOMES, disease_f1, disease_outcomes, novel_case_scores
 from .meteor import Meteor
@@ -59,7 +59,7 @@ class DrawOutcome:
     taught: Sequence[str]
     novel: Predicted
     mix: Predicted
-    mix_before: Predicted
+    mix_before: Predicted | None
     """The mix cases under the model as it was before adaptation."""
     proposals: Mapping[str, np.ndarray] | None = None
     """For each frame name of the mix cases, its (R, 4) proposals in original pixels."""
@@ -108,11 +108,13 @@ class Setting:
         seen = Labels([name for name in self.labels.names if name not in novel])
         for outcome, weights, samples in zip(outcomes, self.weights, self.samples):
             mix, before = outcome.mix, outcome.mix_before
-            if [case.id for case in before.cases] != [case.id for case in mix.cases]:
-                raise ValueError('mix_before must hold the mix cases, in the same order.')
-            samples[MODEL][_AP_BEFORE] = map_50(before, seen.indices, weights)
-            claims = self.scorer.diseases(mix.cases, list(map(read, before.texts)), seen, weights)
-            samples[MODEL][_F1_BEFORE] = claims['disease_F1']
+            if before is not None:
+                if [case.id for case in before.cases] != [case.id for case in mix.cases]:
+                    raise ValueError('mix_before must hold the mix cases, in the same order.')
+                samples[MODEL][_AP_BEFORE] = map_50(before, seen.indices, weights)
+                said = list(map(read, before.texts))
+                claims = self.scorer.diseases(mix.cases, said, seen, weights)
+                samples[MODEL][_F1_BEFORE] = claims['disease_F1']
             samples[MODEL] |= novel_case_scores(mix.cases, mix.reports, novel, read, weights)
             if outcome.proposals is not None and mix.has_detector:
                 fates = novel_fates(mix.cases, mix.reports, outcome.proposals, novel, weights)
@@ -128,11 +130,11 @@ class Setting:
         for system in _KEYS:
             target = scores.samples if system == MODEL else scores.controls.setdefault(system, {})
             target |= {prefix + key: values for key, values in self._means(system).items()}
-        scores.counts[f'{prefix}cases'] = _mean_count([len(x.cases) for x in self.draws]) or 0
+        scores.counts[f'{prefix}cases'] = mean_count([len(x.cases) for x in self.draws]) or 0
         distinct = [len(set(draw.texts)) for draw in self.draws]
-        scores.counts[f'{prefix}distinct_reports'] = _mean_count(distinct)
+        scores.counts[f'{prefix}distinct_reports'] = mean_count(distinct)
         unfamiliar = [sum(report.unfamiliar for report in draw.reports) for draw in self.draws]
-        scores.counts[f'{prefix}unfamiliar_cases'] = _mean_count(unfamiliar)
+        scores.counts[f'{prefix}unfamiliar_cases'] = mean_count(unfamiliar)
 
     def describe(self, scores: Scores, name: str) -> None:
         scores.settings[name] = {
@@ -189,13 +191,6 @@ def _shuffled(draw: Predicted) -> list[str]:
     order, texts = sorted(range(len(draw.cases)), key=key), draw.texts
     donors = dict(zip(order, np.roll(order, len(order) // 2)))
     return [texts[donors[index]] for index in range(len(order))]
-
-
-def _mean_count(counts: Sequence[int]) -> float | None:
-    if not counts:
-        return None
-    mean = sum(counts) / len(counts)
-    return int(mean) if mean.is_integer() else mean
 
 
 def _digest(draws: Sequence[Sequence[Case]], labels: Sequence[str]) -> str:

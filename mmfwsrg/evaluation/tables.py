@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from .bootstrap import LEVEL
-from .comparison import FEW_PATIENTS, Comparison, Row, Run
+from .comparison import FEW_PATIENTS, Comparison, Row
+from .groups import Group
 
 SIGNIFICANCE = 1 - LEVEL / 100
 HEADLINES = {'disease_F1': 'Disease F1', 'CIDEr': 'CIDEr', 'bbox_mAP_50': 'AP50'}
@@ -65,6 +66,11 @@ def tables(comparison: Comparison) -> list[Table]:
 
 def legend(comparison: Comparison) -> str:
     text = f'Controls are in italics. Brackets hold {LEVEL}% bootstrap intervals over patients.'
+    if any(len(group.runs) > 1 for group in comparison.runs):
+        text += ' A row of several seeds or folds is their mean, and includes their spread.'
+    if single := [group.name for group in comparison.runs if len(group.runs) == 1]:
+        which = '' if len(single) == len(comparison.runs) else f' for {", ".join(single)}'
+        text += f" One training run{which}, so training's own spread is left out."
     if comparison.ranked:
         return (
             f'{text} The best run is in bold. A dagger marks p < {SIGNIFICANCE:.2f} in a paired '
@@ -74,14 +80,14 @@ def legend(comparison: Comparison) -> str:
     return text + ' The runs are not ranked: their cases may differ.' * (len(comparison.runs) > 1)
 
 
-def _facts(runs: Sequence[Run], setting: str) -> str:
+def _facts(runs: Sequence[Group], setting: str) -> str:
     facts = [(x.name, _run_facts(x, setting)) for x in runs if setting in x.record['settings']]
     if len({text for _, text in facts}) == 1:
         return facts[0][1]
     return ' '.join(f'{name}: {text}' for name, text in facts)
 
 
-def _run_facts(run: Run, setting: str) -> str:
+def _run_facts(run: Group, setting: str) -> str:
     about, counts = run.record.get('run', {}), run.record['settings'][setting]
     parts = [
         f'{about["protocol"].capitalize()}-level protocol' if 'protocol' in about else '',
@@ -91,6 +97,8 @@ def _run_facts(run: Run, setting: str) -> str:
     if not setting.endswith('seen'):
         parts[-1] += f' a draw, {_counted(counts["draws"], "draw")}'
         parts.append(f'K = {about["shots"]}' if 'shots' in about else '')
+    seeds = min(map(len, run.folds.values()))
+    parts += [_counted(n, noun) for n, noun in ((len(run.folds), 'fold'), (seeds, 'seed')) if n > 1]
     return ', '.join(filter(None, parts)) + '.'
 
 

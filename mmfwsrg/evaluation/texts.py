@@ -1,24 +1,18 @@
 """Text metrics for reports from any system."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
-from mmfwsrg.errors import UserError, some
-from mmfwsrg.files import read_json
-from mmfwsrg.io.limits import check_report
 from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.tokenizer import scored_tokens
 
-from .bootstrap import Resampler
+from .bootstrap import Resampler, mean_count, mean_over_draws
 from .claims import claim_scores, read_claims
 from .meteor import Meteor
 from .notes import reference_notes
 from .overlap import overlap_scores
 from .scorer import TEXT_KEYS
 from .scores import Scores
-
-_SHAPE = 'It must map each case id to one report, as in {"case_1": "No leakage is seen."}.'
 
 
 def score_texts(
@@ -41,27 +35,24 @@ def score_texts(
     )
 
 
-def read_both(predictions: Path, references: Path) -> tuple[dict[str, str], dict[str, str]]:
-    ours, true = _read_reports(predictions), _read_reports(references)
-    for path, own, other in ((predictions, ours, true), (references, true, ours)):
-        if missing := [repr(id_) for id_ in other if id_ not in own]:
-            raise UserError(
-                f'{path} lacks {len(missing)} of the cases in the other file: {some(missing)}. '
-                'Give both files the same case ids.'
-            )
-    return ours, true
-
-
-def _read_reports(path: Path) -> dict[str, str]:
-    content = read_json(path)
-    if not isinstance(content, dict) or not content:
-        raise UserError(f'{path} holds no reports by case id. {_SHAPE}')
-    reports = {}
-    for id_, value in content.items():
-        # pycocoevalcap's users keep each report in a list of one.
-        report = value[0] if isinstance(value, list) and len(value) == 1 else value
-        if not isinstance(report, str):
-            raise UserError(f'In {path}, {id_!r} is {value!r:.60}, not a text. {_SHAPE}')
-        check_report(report, f'{id_!r} in {path}')
-        reports[id_] = report
-    return reports
+def score_settings(
+    settings: Mapping[str, Sequence[Mapping[str, str]]],
+    references: Mapping[str, str],
+    pretokenized: bool,
+) -> Scores:
+    """Each setting's text metrics, as means over its draws. The setting '' gives bare keys."""
+    scores = Scores()
+    for name, draws in settings.items():
+        own = [
+            score_texts(x, {id_: references[id_] for id_ in x}, pretokenized) for x in draws if x
+        ]
+        prefix = f'{name}/' if name else ''
+        for key in own[0].counts if own else ():
+            scores.counts[prefix + key] = mean_count([x.counts[key] for x in own])
+        means = mean_over_draws([x.samples for x in own]) if own else {}
+        if len(own) > 1:  # Each draw has resamples of its own, whose mean would be too narrow.
+            means = {key: values[:1] for key, values in means.items()}
+            scores.notes.append('Means over several draws get intervals only with --data.')
+        scores.samples |= {prefix + key: values for key, values in means.items()}
+        scores.notes += [note for x in own for note in x.notes]
+    return scores

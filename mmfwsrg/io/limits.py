@@ -6,7 +6,7 @@ from itertools import islice
 from mmfwsrg.errors import UserError
 
 MAX_FRAMES = 2_000
-MAX_FILES = 500_000
+MAX_FILES = 1_000_000
 """Under one folder."""
 MAX_PIXELS = 100_000_000
 MAX_REPORT = 20_000

@@ -1,5 +1,6 @@
-"""The names and the order of a case's frames."""
+"""Natural, acquisition and shuffled order."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +14,11 @@ from .images.headers import Header
 def natural_key(name: str) -> tuple[list[Any], str]:
     parts = re.split(r'([0-9]{1,30})', name.casefold())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
+
+
+def rank(seed: int, *names: str) -> bytes:
+    """A sort key that shuffles alike on every machine, whatever else the dataset holds."""
+    return hashlib.sha256(repr((seed, *names)).encode()).digest()
 
 
 def page_name(file_name: str, page: int | None) -> str:

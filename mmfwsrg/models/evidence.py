@@ -47,7 +47,8 @@ def gather_evidence(found: Detections, slots: Tensor, boxes: Tensor, hits: Tenso
     counted = (found.counted[slots] & present[..., None]).flatten(1)
     groups = (found.labels[slots] * PHASES + phase[..., None]).flatten(1)
     turn = rank_in_group(groups, scores + counted)
-    priority = scores.double() + counted * (scores.shape[1] - turn)
+    # In whole numbers, as float32 would lose the score beside the turn, and MPS has no float64.
+    priority = (scores * 2**36).ceil().long() + counted * (scores.shape[1] - turn) * 2**36
     padding = priority.new_full((cases, MAX_LESIONS), -1)
     priority, chosen = torch.cat([priority, padding], 1).sort(descending=True, stable=True)
     real, chosen = priority[:, :MAX_LESIONS] > 0, chosen[:, :MAX_LESIONS]

@@ -6,16 +6,17 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, interpolate
+from torch.nn.functional import avg_pool2d, interpolate
 from torch.utils.checkpoint import checkpoint
 
+from mmfwsrg.errors import UserError
 from mmfwsrg.options import Config, Count
 from mmfwsrg.registry import MODELS, build
 from mmfwsrg.structures.tensors import Detections, Truth
 
 from .backbones.tiles import tiled
 from .diseases import Diseases
-from .hardware import autocast
+from .hardware import autocast, pool_to_grid
 
 Losses = dict[str, Tensor]
 LossSums = dict[str, tuple[Tensor, Tensor]]
@@ -55,7 +56,13 @@ def output_sizes(part: Any, blank: Any) -> tuple[list[int], list[int]]:
     """The widths and strides of a part's maps: those that it declares, or those of a blank's."""
     if hasattr(part, 'out_strides'):
         return list(part.out_channels), list(part.out_strides)
-    maps = part.eval()(blank)
+    try:
+        maps = part.eval()(blank)
+    except (AssertionError, IndexError, RuntimeError, ValueError) as error:
+        raise UserError(
+            f'{type(part).__name__} fails on a frame of {PROBE} px: {error}. It must take frames '
+            'of any size, and have the maps that the config names.'
+        ) from error
     part.train()
     return [level.shape[1] for level in maps], [PROBE // level.shape[2] for level in maps]
 
@@ -88,6 +95,8 @@ class Extractor(nn.Module):
         imagenet = {'pixel_mean': (123.675, 116.28, 103.53), 'pixel_std': (58.395, 57.12, 57.375)}
         for name, values in imagenet.items():
             self.register_buffer(name, torch.tensor(values).view(3, 1, 1))
+        if own := getattr(self.backbone, 'normalisation', None):
+            self.normalise_by(*own)
         self.register_buffer('threshold', None)
         self.widths, self.strides = output_sizes(self.backbone, torch.zeros(1, 3, PROBE, PROBE))
         self.patch_width = self.widths[-1]
@@ -95,6 +104,11 @@ class Extractor(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.pixel_mean.device
+
+    def normalise_by(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        """Both are for pixels from 0 to 1."""
+        for buffer, values in ((self.pixel_mean, mean), (self.pixel_std, std)):
+            buffer.copy_(255 * torch.tensor(values).view(-1, 1, 1))
 
     def pretrained_parts(self) -> list[nn.Module]:
         """The parts whose first weights are those of an image classifier."""
@@ -111,7 +125,7 @@ class Extractor(nn.Module):
         with self.autocast():
             pixels = pixels.contiguous(memory_format=torch.channels_last)
             maps = tiled(self.backbone, pixels, self.tile, TILE_MARGIN)
-        return maps, adaptive_avg_pool2d(maps[-1], self.grid).flatten(2).mT
+        return maps, pool_to_grid(maps[-1], self.grid).flatten(2).mT
 
     def chunks(self, frames: Tensor) -> Iterator[slice]:
         size = self.chunk

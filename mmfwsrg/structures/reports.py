@@ -123,6 +123,22 @@ class CaseReport:
             },
         )
 
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> 'CaseReport':
+        """What scoring needs of a stored report, of either format."""
+        summary = cls.summary_of(stored)
+        counted = {lesion.id for lesion in summary.lesions}
+        lesions = (
+            Lesion(
+                x['id'], x['frame'], tuple(x['bbox']), x['disease'], x['score'], x['id'] in counted
+            )
+            for x in stored['lesions']
+        )
+        sentences = (Sentence(x['text'], tuple(x['lesions'])) for x in stored['sentences'])
+        return replace(
+            summary, sentences=tuple(sentences), lesions=tuple(lesions), linked=stored['linked']
+        )
+
     def to_json(self) -> dict[str, Any]:
         return {
             'format': 2,

@@ -6,7 +6,7 @@ from running import read, refusal, verb
 
 from mmfwsrg.engine.checkpoint import plain
 from mmfwsrg.engine.config import SHIPPED, load_config
-from mmfwsrg.engine.optimization import StepAtSharesLR
+from mmfwsrg.engine.runner.optimization import StepAtSharesLR
 from mmfwsrg.engine.sizing import choose_canvas, model_sizes
 from mmfwsrg.structures import Case, Frame, TrueBox
 
@@ -142,7 +142,23 @@ def test_the_papers_own_sizes_take_real_steps(tiny_config, angiograms, tmp_path,
         ('model.report_head.heads=5', 'divisible'),
         ('model.case_encoder.hide_name=0', 'start from ablations/pointing'),
         ('optim_wrapper.paramwise_cfg.backbone.lr_mult=0.1', "'lr_mult', which would have no"),
-        ('optim_wrapper.paramwise_cfg.custom_keys.backbone.lr=0', "'custom_keys', which would"),
+        ('optim_wrapper.paramwise_cfg.custom_keys.bakbone.lr_mult=0', "Did you mean 'backbone'"),
+        ('optim_wrapper.paramwise_cfg.report_head.lr=1', 'trains no such part'),
+        ('optim_wrapper.clip_grad.maxnorm=1', "Did you mean 'max_norm'"),
+        ('optim_wrapper.accumulative_count=2', "Did you mean 'accumulative_counts'"),
+        ('param_scheduler.0.start_facto=1', "Did you mean 'start_factor'"),
+        ('default_hooks.loger.interval=1', "Did you mean 'logger'"),
+        ('default_hooks.checkpoint.save_bets=x', "Did you mean 'save_best'"),
+        ('default_hooks.checkpoint.save_best=mAP50', 'which is no score'),
+        ('val_evaluator.type=ReportMetrics', "Did you mean 'ReportMetric'"),
+        ('val_cfg.interval=1', "no option 'interval'"),
+        ('visualizer.vis_backends.0.savedir=x', "Did you mean 'save_dir'"),
+        ('randomness.sead=1', "Did you mean 'seed'"),
+        ('train_dataloader.num_workers=2', 'threads decode'),
+        ('train_pipeline=[]', 'transforms in augment'),
+        ('load_from=missing.pth', 'does not exist'),
+        ('data.fold=3/2', 'A fold is I/N'),
+        ('model.extractor.bbox_head.loss_bbox.type=L1Loss', 'mmdet.L1Loss'),
         ('param_scheduler.0.type=Linear', 'Check its spelling'),
         ('pretrained=damaged.json', 'are damaged'),
         ('text_encoder=damaged.json', 'must map names to lists'),

@@ -14,8 +14,8 @@ from running import edited_copy, read, renamed, verb
 from tiny import write_config
 
 from mmfwsrg.apis import ReportInferencer
+from mmfwsrg.datasets.dataset import CaseDataset
 from mmfwsrg.datasets.synthetic import write_angiograms
-from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.writer_stage import fit_writer
 from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.models.writer import Confirmation
@@ -74,7 +74,7 @@ def test_check_counts_the_reports_that_a_decoder_would_cut(angiograms, tmp_path,
             case['report'] = 'The vessels fill normally. ' * 100 + case['report']
 
     verb('check', edited_copy(angiograms, tmp_path / 'data', lengthen), '--out', tmp_path / 'out')
-    count = len(Data(angiograms).protocol().train)
+    count = len(CaseDataset(angiograms).protocol().train)
     assert f'first 400 tokens of a report, which cuts {count} ' in capsys.readouterr().out
 
 
@@ -174,7 +174,7 @@ def test_other_pictures_are_unfamiliar_and_other_patients_are_not(
 ):
     inferencer = ReportInferencer(trained / 'model.pth')
     checkpoint = replace(inferencer.checkpoint, features=default_features)
-    inferencer.checkpoint = fit_writer(checkpoint, Data(angiograms).protocol().train, [])
+    inferencer.checkpoint = fit_writer(checkpoint, CaseDataset(angiograms).protocol().train, [])
     own = inferencer([case.frames[0].path.parent for case in strangers[:25]])
     assert not any(report['unfamiliar_frames'] for report in own)
 

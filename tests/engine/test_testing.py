@@ -1,4 +1,4 @@
-import runpy
+import json
 import socket
 import sys
 from dataclasses import replace
@@ -8,11 +8,13 @@ import torch
 from running import ROOT, edited_copy, process, read, refusal, verb
 
 from mmfwsrg.apis import ReportInferencer
+from mmfwsrg.datasets.dataset import CaseDataset
 from mmfwsrg.engine.checkpoint import digest, load_checkpoint
-from mmfwsrg.engine.config import Data, load_config
+from mmfwsrg.engine.config import load_config
 from mmfwsrg.engine.demo import write_support
+from mmfwsrg.engine.held_out import protocol_for
 from mmfwsrg.engine.prediction import Job, run_jobs
-from mmfwsrg.engine.testing import check_fit, run_trial
+from mmfwsrg.engine.testing import run_trial
 from mmfwsrg.errors import UserError
 from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.models.detector import LesionDetector
@@ -130,7 +132,7 @@ def test_a_checkpoint_without_an_encoder_is_tested_by_its_own_steps(
     assert steps == ['Imprint', 'FitNewRows', 'Calibrate']
 
 
-def test_a_model_trained_without_the_denying_cases_is_accepted(trained, angiograms, tmp_path):
+def test_an_old_model_trained_without_the_denying_cases_is_accepted(trained, angiograms, tmp_path):
     checkpoint, first = (
         load_checkpoint(trained / 'model.pth'),
         read(trained / 'protocol.json')['train'][0],
@@ -140,13 +142,14 @@ def test_a_model_trained_without_the_denying_cases_is_accepted(trained, angiogra
         [case] = [case for case in coco['cases'] if case['id'] == first]
         case['report'] += ' No annular leakage.'
 
-    data = Data(edited_copy(angiograms, tmp_path / 'data', deny))
-    protocol = data.protocol()
+    data = CaseDataset(edited_copy(angiograms, tmp_path / 'data', deny))
+    protocol, options = data.protocol(), dict(draws=1, target='novel', pinned=None)
+    checkpoint.recipe.fingerprints.clear()
     checkpoint.recipe.trained_on['train'] = digest(c for c in protocol.train if c.id != first)
-    check_fit(checkpoint, data, protocol)
+    protocol_for(checkpoint, data, **options)
     checkpoint.recipe.trained_on['train'] = digest(protocol.train[2:])
     with pytest.raises(UserError, match='training cases could be scored'):
-        check_fit(checkpoint, data, protocol)
+        protocol_for(checkpoint, data, **options)
 
 
 def test_pinned_support_and_val_classes(tiny_config, trained, tested, tmp_path, no_java):
@@ -164,7 +167,10 @@ def test_pinned_support_and_val_classes(tiny_config, trained, tested, tmp_path, 
 @pytest.mark.parametrize(
     ('option', 'words'),
     [
-        ('data.seed=1', 'training cases could be scored'),
+        ('data.fold=1/3', 'trained for no fold'),
+        ('model.extractor.regions.nms_iou=0.01', 'would change nothing'),
+        ('optim_wrapper.optimizer.lr=1', 'would change nothing'),
+        ('test_cfg.draw=2', "Did you mean 'draws'"),
         ('data.classes=fewer.json', 'other classes'),
     ],
 )
@@ -172,7 +178,8 @@ def test_a_protocol_that_does_not_fit_is_refused(
     option, words, tiny_config, trained, angiograms, tmp_path
 ):
     data = edited_copy(angiograms, tmp_path / 'data', lambda coco: None)
-    (data / 'fewer.json').write_text('{"seen": ["focal leakage"], "novel": ["annular leakage"]}')
+    seen, novel = (read(data / 'classes.json')[group] for group in ('seen', 'novel'))
+    (data / 'fewer.json').write_text(json.dumps({'seen': seen[1:], 'novel': [seen[0], *novel]}))
     flags = ['--data', data, '--work-dir', tmp_path, '--cfg-options', option]
     assert words in refusal('test', tiny_config, trained / 'model.pth', *flags)
 
@@ -230,11 +237,7 @@ def test_the_slurm_scripts_pass_their_arguments(tmp_path):
     assert test.stdout.endswith('-m mmfwsrg test c.py m.pth --launcher slurm\n')
 
 
-def test_true_boxes_show_what_the_detector_costs(
-    tiny_config, trained, angiograms, capsys, monkeypatch
-):
-    monkeypatch.setattr(
-        sys, 'argv', ['', str(trained / 'model.pth'), str(angiograms), '--draws', '1']
-    )
-    runpy.run_path(str(ROOT / 'tools/true_boxes.py'), run_name='__main__')
-    assert 'mix/disease_F1 1.000' in capsys.readouterr().out
+def test_true_boxes_show_what_the_detector_costs(tiny_config, trained, tmp_path, no_java):
+    verb('test', tiny_config, trained / 'model.pth', '--work-dir', tmp_path, '--boxes')
+    results = read(tmp_path / 'metrics.json')
+    assert results['metrics']['mix/disease_F1'] == 1 and results['run']['true_boxes']

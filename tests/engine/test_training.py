@@ -14,9 +14,9 @@ from tiny import make_cases, make_model, write_config
 from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.datasets.synthetic import write_angiograms
 from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
-from mmfwsrg.engine.hooks import RunHook
 from mmfwsrg.engine.report_stage import Examples, ReportStage
-from mmfwsrg.engine.work_dir import saved_epochs
+from mmfwsrg.engine.runner.checkpoint_hook import saved_epochs
+from mmfwsrg.engine.runner.progress_hook import ProgressHook
 from mmfwsrg.models.lesions import list_lesions
 
 LONGER = ['--cfg-options', 'train_cfg.max_epochs=3', 'train_cfg.val_interval=1']
@@ -142,9 +142,9 @@ def test_another_run_is_not_destroyed(tiny_config, undisturbed):
 def test_a_nan_loss_stops_with_the_remedy(tiny_config, tmp_path, monkeypatch):
     def poison(self, runner):
         if runner.epoch == 1:
-            self.checkpoint.model.extractor.bbox_head.visual.log_scale.data.fill_(torch.nan)
+            runner.model.model.extractor.bbox_head.visual.log_scale.data.fill_(torch.nan)
 
-    monkeypatch.setattr(RunHook, 'before_train_epoch', poison)
+    monkeypatch.setattr(ProgressHook, 'before_train_epoch', poison)
     assert 'NaN' in refusal('train', tiny_config, '--work-dir', tmp_path, *LONGER)
     [saved] = saved_epochs(tmp_path)
     assert all(value.isfinite().all() for value in torch.load(saved)['weights'].values())

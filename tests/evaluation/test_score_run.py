@@ -173,7 +173,7 @@ def test_patients_are_resampled_whole():
 def saved(folder, scores, name):
     about = {'name': name, 'protocol': 'patient', 'shots': 5}
     write_json(folder / 'metrics.json', {**scores.to_json(), 'run': about})
-    scores.save_samples(folder)
+    scores.save_samples(folder / 'resamples.npz')
     return str(folder)
 
 
@@ -223,7 +223,7 @@ def test_compare_makes_no_test_on_a_few_patients(tmp_path):
 
 def test_compare_does_not_test_with_stale_resamples(tmp_path):
     runs = [saved(tmp_path / name, whole_run(), name) for name in 'ab']
-    whole_run('scar').save_samples(tmp_path / 'b')
+    whole_run('scar').save_samples(tmp_path / 'b/resamples.npz')
     rows, markdown, _ = compared(tmp_path, *runs)
     assert rows['b', 'seen/CIDEr']['p'] == ''
     assert 'No paired tests' in markdown

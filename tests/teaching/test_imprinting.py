@@ -4,9 +4,9 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
+from mmfwsrg.datasets.dataset import CaseDataset
 from mmfwsrg.datasets.loader import one_case_each
 from mmfwsrg.engine.checkpoint import load_checkpoint
-from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.prediction import Job, run_jobs
 from mmfwsrg.engine.reporting import Reporter
 from mmfwsrg.models.detector.statistics import RegionStatistics
@@ -19,7 +19,7 @@ FIRST, SECOND = 'annular leakage', 'linear hemorrhage'
 
 @pytest.fixture(scope='module')
 def data(angiograms):
-    return Data(angiograms)
+    return CaseDataset(angiograms)
 
 
 @pytest.fixture(scope='module')

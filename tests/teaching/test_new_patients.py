@@ -8,10 +8,10 @@ from running import renamed, verb
 from tiny import UNHEARD
 
 from mmfwsrg.apis import ReportInferencer
+from mmfwsrg.datasets.dataset import CaseDataset
 from mmfwsrg.datasets.loader import one_case_each
 from mmfwsrg.datasets.synthetic import write_angiograms
 from mmfwsrg.engine.checkpoint import load_checkpoint
-from mmfwsrg.engine.config import Data
 from mmfwsrg.engine.prediction import Job, run_jobs
 from mmfwsrg.engine.reporting import Reporter
 from mmfwsrg.io.folder import load_dataset
@@ -32,7 +32,7 @@ def encoder(default_features):
 
 @pytest.fixture(scope='module')
 def data(angiograms):
-    return Data(angiograms)
+    return CaseDataset(angiograms)
 
 
 @pytest.fixture(scope='module')

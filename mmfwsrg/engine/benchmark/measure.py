@@ -21,7 +21,7 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.io.cases import find_case
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.models.encoders import plain_memory
-from mmfwsrg.models.hardware import default_device, has_fast_bfloat16
+from mmfwsrg.models.hardware import choose_device, has_fast_bfloat16
 from mmfwsrg.models.search import beam_search
 from mmfwsrg.progress import say
 from mmfwsrg.structures.tensors import CaseBatch, Truth
@@ -40,9 +40,9 @@ class Load:
 
 
 class Benchmark:
-    def __init__(self, config: Config, quick: bool) -> None:
+    def __init__(self, config: Config, quick: bool, device: str | None = None) -> None:
         torch.manual_seed(0)
-        self.device = torch.device(default_device())
+        self.device = torch.device(choose_device(device))
         self.load = Load(2, 2, 1) if quick else Load(62, 64, 5) if self.on_gpu else Load(8, 8, 3)
         self.checkpoint = random_checkpoint(config)
         self.model = self.checkpoint.model.to(self.device).eval()

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-from mmfwsrg.datasets.support import rank
 from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json, write_text
 from mmfwsrg.io.folder import split_classes
 from mmfwsrg.io.labels.annotations import Entry
 from mmfwsrg.io.ledger import Ledger
+from mmfwsrg.io.ordering import rank
 from mmfwsrg.io.tables import read_table
 from mmfwsrg.io.values import as_number, as_text
 from mmfwsrg.structures import ClassSplit, Disease

@@ -9,6 +9,7 @@ from pathlib import Path
 from threading import Condition
 from types import ModuleType
 
+import numpy as np
 from cachetools import LRUCache, cached
 from PIL import Image
 
@@ -77,6 +78,14 @@ def read_frame(frame: Frame, at_least: int | None = None) -> Image.Image:
     if image.size != size and (at_least is None or not same_shape(image.size, size)):
         return image.resize(size)
     return image
+
+
+def read_values(frame: Frame) -> np.ndarray:
+    """At the file's own size, and before any scale that depends on the case's other frames."""
+    if isinstance(image := _read_page(frame, None), Unscaled):
+        return image.values
+    image.info = {}
+    return np.asarray(image.convert('RGB'))
 
 
 @cached(LRUCache(256), key=id, condition=Condition())

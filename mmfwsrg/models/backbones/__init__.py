@@ -1,5 +1,5 @@
 """Networks from pixels to feature maps."""
 
-from . import resnet
+from . import hub, resnet
 
-__all__ = ['resnet']
+__all__ = ['hub', 'resnet']

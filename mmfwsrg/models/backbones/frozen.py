@@ -1,9 +1,7 @@
 """A pretrained vision model that is never trained, and gives a grid of features."""
 
 import hashlib
-import inspect
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -11,18 +9,22 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate, layer_norm
+from torch.nn.functional import layer_norm
 
 from mmfwsrg.errors import UserError
 
 from ..hardware import autocast
+from .hugging_face import (
+    as_grid,
+    check_config,
+    hidden_states,
+    make_network,
+    patch_size,
+    read_pretrained,
+)
 from .tiles import tiled
 
 TILE_CELLS, MARGIN_CELLS = 32, 2
-UNUSED_KEYS = ('id2label', 'label2id', 'label_names', 'label_descriptions', 'num_classes')
-DEPTH_KEYS = ('stage_names', 'out_features', 'out_indices')
-LOADING_KEYS = re.compile('^_|implementation|model_args|quantization|auto_map|backbone|_config$')
-"""With these, transformers or timm would fetch code or read another file."""
 
 
 @dataclass(eq=False)
@@ -41,21 +43,16 @@ class FrozenEncoder:
     def __post_init__(self) -> None:
         self.device = torch.device('cpu')
         self.amp: bool | None = None
-        architecture = str(self.config.get('architecture', ''))
-        if any(map(LOADING_KEYS.search, self.config)) or re.search(r'[^\w.]', architecture):
-            raise UserError(f'The encoder {self.name!r} has settings that could run foreign code.')
-        named = re.search(r'patch(\d+)', architecture)
-        self.stride = int(named[1] if named else self.config.get('patch_size', 16))
+        check_config(self.config, self.name)
+        self.stride = patch_size(self.config)
 
     @classmethod
     def from_pretrained(cls, name: str, layers: Sequence[int]) -> 'FrozenEncoder':
         """`name` is a Hugging Face model, timm's among them, or a folder that holds one."""
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
         try:
-            encoder = cls(name, list(layers), *read_pretrained(name, max(layers)))
+            config, mean, std, weights = read_pretrained(name, max(layers))
+            halved = {k: v.half() if v.is_floating_point() else v for k, v in weights.items()}
+            encoder = cls(name, list(layers), config, mean, std, halved)
             encoder(torch.zeros(3, 2 * encoder.stride, 4 * encoder.stride))
         except Exception as error:  # Each architecture fails in its own way.
             raise UserError(
@@ -79,13 +76,7 @@ class FrozenEncoder:
 
     @cached_property
     def network(self) -> Any:
-        import transformers
-
-        config = transformers.AutoConfig.for_model(**self.config)
-        if self.config.get('pretrained_cfg', {}).get('fixed_input_size'):
-            config.model_args = {'dynamic_img_size': True}
-        with torch.random.fork_rng([]):
-            network = transformers.AutoModel.from_config(config, trust_remote_code=False)
+        network = make_network(self.config)
         try:
             network.load_state_dict(self.weights)
         except RuntimeError as error:
@@ -105,41 +96,5 @@ class FrozenEncoder:
 
     def forward_features(self, pixels: Tensor) -> list[Tensor]:
         grid = [side // self.stride for side in pixels.shape[2:]]
-        offered = {'output_hidden_states': True}
-        if 'interpolate_pos_encoding' in inspect.signature(self.network.forward).parameters:
-            offered['interpolate_pos_encoding'] = True
-        states = self.network(pixels, **offered).hidden_states
+        states = hidden_states(self.network, pixels)
         return [as_grid(states[layer], grid) for layer in self.layers]
-
-
-def as_grid(state: Tensor, grid: Sequence[int]) -> Tensor:
-    """(1, D, H, W) from a map of any stride, or from tokens that end with those of the patches."""
-    if state.ndim == 3:
-        return state[:, -grid[0] * grid[1] :].mT.unflatten(2, grid)
-    return interpolate(state.float(), grid, mode='bilinear', antialias=True)
-
-
-def read_pretrained(
-    name: str, depth: int
-) -> tuple[dict[str, Any], list[float], list[float], dict[str, Tensor]]:
-    """The config, the pixels' mean and spread, and the weights, without the unused last blocks."""
-    import transformers
-
-    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-    dropped: tuple[str, ...] = UNUSED_KEYS
-    if getattr(config, 'num_hidden_layers', 0) > depth and not hasattr(config, 'depths'):
-        config.num_hidden_layers, dropped = depth, dropped + DEPTH_KEYS
-    network, info = transformers.AutoModel.from_pretrained(
-        name, config=config, trust_remote_code=False, output_loading_info=True
-    )
-    if missing := sorted(key for key in info['missing_keys'] if 'pooler' not in key):
-        raise ValueError(f'it lacks weights such as {missing[0]}, which would be random.')
-    plain = json.loads(config.to_json_string(use_diff=False))
-    plain = {k: v for k, v in plain.items() if k not in dropped and not LOADING_KEYS.search(k)}
-    if timm := plain.get('pretrained_cfg'):
-        mean, std = timm['mean'], timm['std']
-    else:
-        processor, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
-        mean, std = processor['image_mean'], processor['image_std']
-    weights = {k: v.half() if v.is_floating_point() else v for k, v in network.state_dict().items()}
-    return plain, list(mean), list(std), weights

@@ -10,6 +10,8 @@ from torch.nn.functional import conv2d
 
 from mmfwsrg.registry import MODELS
 
+from ..hardware import has_cudnn
+
 
 class FusedConvReLU(torch.autograd.Function):
     """Convolution, frozen bias, shortcut and ReLU as one cuDNN kernel, which has no backward."""
@@ -73,7 +75,7 @@ class Folding(nn.Module):
     def conv_relu(
         self, x: Tensor, conv: nn.Conv2d, norm: nn.Module, shortcut: Tensor | None = None
     ) -> Tensor:
-        if x.is_cuda and x.dtype == torch.bfloat16 and conv.in_channels % 8 == 0:
+        if has_cudnn(x) and x.dtype == torch.bfloat16 and conv.in_channels % 8 == 0:
             return FusedConvReLU.apply(x, *self.fold(conv, norm, x.dtype), shortcut, conv)
         x = self.conv(x, conv, norm)
         return (x if shortcut is None else x.add_(shortcut)).relu_()

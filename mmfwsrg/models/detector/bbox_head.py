@@ -13,6 +13,7 @@ from mmfwsrg.registry import MODELS, TASK_UTILS, build
 
 from ..diseases import Diseases
 from ..extractor import LossSums
+from .losses import box_loss, class_loss
 from .statistics import RegionStatistics
 
 
@@ -96,7 +97,7 @@ class ImprintedBBoxHead(nn.Module):
         return (log_probabilities + pad(self.log_priors, (0, 1))).softmax(-1)[..., :-1]
 
     def loss(
-        self, features: Tensor, labels: Tensor, targets: Tensor, diseases: Diseases
+        self, features: Tensor, labels: Tensor, boxes: Tensor, targets: Tensor, diseases: Diseases
     ) -> LossSums:
         """The region terms of Eq. 4. Label C is the background; a negative one is left out."""
         used = labels >= 0
@@ -104,8 +105,10 @@ class ImprintedBBoxHead(nn.Module):
         predicted = self.log_probabilities(features, diseases)
         deltas = self.regress(features)
         sums = {
-            'loss_cls': self.loss_cls(predicted, labels * used, used, reduction_override='sum'),
-            'loss_bbox': self.loss_bbox(deltas, targets, lesion[:, None], reduction_override='sum'),
+            'loss_cls': class_loss(self.loss_cls, predicted, labels, used),
+            'loss_bbox': box_loss(
+                self.loss_bbox, self.bbox_coder, boxes, deltas, targets, lesion[:, None]
+            ),
         }
         if self.semantic and self.loss_kl:
             names = diseases.vectors()

@@ -39,11 +39,11 @@ def nms_by_matrix(boxes: Tensor, valid: Tensor, threshold: float) -> Tensor:
     shared = shared_length(x1, x2).mul_(shared_length(y1, y2))
     # IoU > t, as intersection > t / (1 + t) * (sum of areas), in few passes over the matrix.
     bar = (x2 - x1) * (y2 - y1) * (threshold / (1 + threshold))
-    covers = shared.sub_(bar[:, None]).gt(bar[..., None]).triu_(1).bfloat16()
+    covers = shared.sub_(bar[:, None]).gt(bar[..., None]).triu_(1).half()
     keep = valid = valid[:, None]
     while True:
         for _ in range(ROUNDS_PER_CHECK):
-            previous, keep = keep, valid & (keep.bfloat16() @ covers == 0)
+            previous, keep = keep, valid & (keep.half() @ covers == 0)
         if torch.equal(previous, keep):
             return keep[:, 0]
 

@@ -180,7 +180,10 @@ class LesionDetector(Extractor):
 
         features = self.roi_features(maps, boxes)
         targets = encode(self.bbox_head.bbox_coder, boxes, matches, truth)
-        flat = (values.flatten(0, 1) for values in (features, self.labels(matches, truth), targets))
+        flat = (
+            values.flatten(0, 1)
+            for values in (features, self.labels(matches, truth), boxes, targets)
+        )
         sums |= self.bbox_head.loss(*flat, diseases)  # type: ignore[call-arg, arg-type]
         if not detect:
             return sums, None

@@ -13,6 +13,7 @@ from mmfwsrg.structures.tensors import IGNORED, Truth, take
 
 from ..extractor import LossSums
 from .boxes import assign, best, decode, encode, nms, sample
+from .losses import box_loss
 
 Level = tuple[Tensor, Tensor, Tensor]
 """Anchors (A, 4), their logits (F, A) and their deltas (F, A, 4)."""
@@ -116,6 +117,13 @@ class BatchedRPNHead(nn.Module):
         used, positive = ((matches != IGNORED).view(-1, 1), (matches >= 0).view(-1, 1))
         total = dict(reduction_override='sum')
         loss_cls = self.loss_cls(logits.reshape(-1, 1), positive.float(), used.float(), **total)
-        loss_bbox = self.loss_bbox(deltas.flatten(0, 1), targets, positive, **total)
+        loss_bbox = box_loss(
+            self.loss_bbox,
+            self.bbox_coder,
+            anchors.flatten(0, 1),
+            deltas.flatten(0, 1),
+            targets,
+            positive,
+        )
         count = (used if self.samples else positive).sum()
         return {'loss_rpn_cls': (loss_cls, count), 'loss_rpn_bbox': (loss_bbox, count)}

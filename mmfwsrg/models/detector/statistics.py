@@ -42,7 +42,7 @@ class RegionStatistics(nn.Module):
         self.centre = features.mean(0)
         residuals, background = features - self.means[labels], labels == len(self.means) - 1
         for spread, rows in zip(self.spreads, (residuals[~background], residuals[background])):
-            variances, axes = torch.linalg.eigh((rows.T @ rows).double() / max(1, len(rows)))
+            variances, axes = torch.linalg.eigh((rows.T @ rows).cpu().double() / max(1, len(rows)))
             spread.copy_((axes * variances.clamp(min=0).sqrt()).T[-len(spread) :])
 
     def follow(self, classes: range, labels: Tensor, before: Tensor, after: Tensor) -> None:

@@ -10,9 +10,9 @@ import torch
 
 from mmfwsrg.datasets.transforms import Augment
 from mmfwsrg.models.detector import LesionDetector
+from mmfwsrg.models.extractor import Losses
 from mmfwsrg.options import Config, Count
-from mmfwsrg.progress import progress
-from mmfwsrg.registry import ADAPTATION_STEPS
+from mmfwsrg.registry import ADAPTATION_STEPS, build
 from mmfwsrg.structures import Frame
 from mmfwsrg.structures.tensors import IGNORED, CaseBatch
 
@@ -36,21 +36,19 @@ class FineTune:
 
     def __call__(self, lesson: Lesson) -> None:
         before = lesson.detector
-        lesson.model.extractor = detector = copy.deepcopy(before).train()
-        parameters = [p for p in detector.parameters() if p.requires_grad]
-        optimizer = torch.optim.AdamW(parameters, self.lr, weight_decay=0, fused=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer, lambda step: min((step + 1) / 10, 2 * (1 - step / self.steps), 1)
-        )
-        for batch in progress(self.batches(lesson), 'Fine-tuning', total=self.steps):
+        lesson.model.extractor = detector = copy.deepcopy(before)
+
+        def loss(batch: CaseBatch) -> Losses:
             assert batch.truth is not None
-            losses, _ = detector.loss(batch.frames, batch.truth, lesson.model.diseases)
-            optimizer.zero_grad()
-            torch.stack(list(losses.values())).sum().backward()
-            torch.nn.utils.clip_grad_norm_(parameters, 5)
-            optimizer.step()
-            schedule.step()
-        detector.eval().zero_grad()
+            return detector.loss(batch.frames, batch.truth, lesson.model.diseases)[0]
+
+        optimizer = dict(type='AdamW', lr=self.lr, weight_decay=0, fused=True)
+        wrapper = dict(optimizer=optimizer, clip_grad=dict(max_norm=5))
+        schedule = [dict(type='TrapezoidLR', warmup=10, decay=0.5)]
+        assert lesson.run_stage is not None
+        lesson.run_stage(
+            detector, loss, self.batches(lesson), self.steps, wrapper, schedule, 'Fine-tuning'
+        )
         catch_up(lesson, before)
 
     def batches(self, lesson: Lesson) -> Iterator[CaseBatch]:
@@ -81,7 +79,9 @@ def catch_up(lesson: Lesson, before: LesionDetector) -> None:
     statistics.measure(features, labels)
     recalled = labels.new_tensor(earlier).repeat(RECALLED_LESIONS)
     features = torch.cat([features, statistics.sample(recalled)])
-    FitNewRows().fit(lesson, earlier, features, torch.cat([labels, recalled]))
+    configured = (build(step, ADAPTATION_STEPS) for step in lesson.steps)
+    fitter = next((step for step in configured if isinstance(step, FitNewRows)), FitNewRows())
+    fitter.fit(lesson, earlier, features, torch.cat([labels, recalled]))
 
 
 def endless(frames: Sequence[Frame], lesson: Lesson) -> Iterator[Frame]:

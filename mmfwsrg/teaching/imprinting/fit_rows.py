@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import nll_loss
 
 from mmfwsrg.models.detector.statistics import RegionStatistics
+from mmfwsrg.models.extractor import Losses
 from mmfwsrg.options import Config
 from mmfwsrg.registry import ADAPTATION_STEPS
 
@@ -38,25 +39,26 @@ class FitNewRows:
         """Changes the rows `trained` alone. Each of them needs regions among those given."""
         head = lesson.detector.bbox_head
         scratch = copy.deepcopy(head).requires_grad_(False)
-        rows = [classifier.rows.requires_grad_() for classifier in scratch.classifiers()]
-        # Steps are relative to a row's length, which for a name embedding is 1.
-        lengths = [float(rows[0][trained].detach().norm(dim=1).mean()), 1.0]
-        optimizer = torch.optim.Adam(
-            {'params': [p], 'lr': self.lr * length * (256 / p.shape[1]) ** 0.5}
-            for p, length in zip(rows, lengths)
-        )
-        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, self.steps)
         own = torch.zeros(len(head.statistics.means), dtype=torch.bool, device=labels.device)
         own[trained] = True
-        for _ in range(self.steps):
-            optimizer.zero_grad()
-            for x, y, weight in examples(head.statistics, own, features, labels):
-                predicted = scratch.log_probabilities(x, lesson.model.diseases)
-                (weight * nll_loss(predicted, y)).backward()
-            for parameter in rows:
-                parameter.grad *= own[:-1, None]  # type: ignore[operator]
-            optimizer.step()
-            schedule.step()
+        # Steps are relative to a row's length, which for a name embedding is 1.
+        lengths = [float(scratch.visual.rows[trained].norm(dim=1).mean()), 1.0]
+        rates = {}
+        for part, classifier, length in zip(('visual', 'semantic'), scratch.classifiers(), lengths):
+            classifier.rows.requires_grad_().register_hook(lambda grad: grad * own[:-1, None])
+            rates[part] = dict(lr=self.lr * length * (256 / classifier.rows.shape[1]) ** 0.5)
+
+        def loss(batch: list[tuple[Tensor, Tensor, float]]) -> Losses:
+            predict, diseases = scratch.log_probabilities, lesson.model.diseases
+            terms = [weight * nll_loss(predict(x, diseases), y) for x, y, weight in batch]
+            return {'loss_rows': torch.stack(terms).sum()}
+
+        batches = (examples(head.statistics, own, features, labels) for _ in range(self.steps))
+        wrapper = dict(optimizer=dict(type='Adam', lr=self.lr), paramwise_cfg=rates)
+        schedule = [dict(type='CosineAnnealingLR')]
+        assert lesson.run_stage is not None
+        if self.steps:
+            lesson.run_stage(scratch, loss, batches, self.steps, wrapper, schedule, 'Fitting rows')
         head.load_state_dict(scratch.state_dict())
 
 

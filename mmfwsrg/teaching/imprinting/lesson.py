@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -35,6 +35,10 @@ class Lesson:
     """The training cases, if they are at hand."""
     cache: FrameCache
     rng: random.Random
+    run_stage: Callable[..., None] | None = None
+    """Takes gradient steps through MMEngine's runner: see `engine.runner.stage`."""
+    steps: Sequence[Config] = ()
+    """All those of this lesson."""
 
     @property
     def detector(self) -> LesionDetector:

@@ -1,6 +1,6 @@
 """New rows in the detector's own classifier (Section 2.0.6)."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
@@ -9,7 +9,6 @@ from mmengine.dist import broadcast
 
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.loader import map_batches, one_case_each
-from mmfwsrg.errors import UserError
 from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.models.extractor import with_parts
@@ -19,7 +18,7 @@ from mmfwsrg.options import Config
 from mmfwsrg.registry import ADAPTATION_STEPS, build
 from mmfwsrg.structures import Case, Frame
 from mmfwsrg.structures.tensors import CaseBatch, Detections
-from mmfwsrg.text.embeddings import embed_names
+from mmfwsrg.text.embeddings import embed_like
 
 from ..assessment import Assessment, claimants
 from ..base import Teacher
@@ -48,6 +47,7 @@ class ImprintingTeacher(Teacher):
     steps: Sequence[Config]
     text_encoder: str
     cache: FrameCache
+    run_stage: Callable[..., None]
     assessments: Mapping[str, Assessment] = field(default_factory=dict)
 
     needs_data: ClassVar[bool] = True
@@ -73,12 +73,10 @@ class ImprintingTeacher(Teacher):
         diseases = self.network.diseases
         table = diseases.by_name()
         if unknown := [name for name in names if name not in table]:
-            embeddings = embed_names(unknown, self.text_encoder)
-            if embeddings.shape[1] != diseases.width:
-                raise UserError(
-                    f'{self.text_encoder} is not the text encoder that trained this model.'
-                )
-            table |= zip(unknown, embeddings)
+            seen = {
+                name: table[name].cpu() for name in diseases.names if name not in diseases.shots
+            }
+            table |= zip(unknown, embed_like(seen, unknown, self.text_encoder))
         return table
 
     def fit(
@@ -97,7 +95,9 @@ class ImprintingTeacher(Teacher):
                 diseases=model.diseases.extended([s.disease for s in supports], embeddings, shots),
                 extractor=model.extractor.with_rows(range(first_new), len(supports)),
             )
-            lesson = Lesson(taught, first_new, frames, cases, self.cache, rng)
+            lesson = Lesson(
+                taught, first_new, frames, cases, self.cache, rng, self.run_stage, self.steps
+            )
             for step in steps_of(self.steps, bool(cases)):
                 build(step, ADAPTATION_STEPS)(lesson)
         # Each process did the same work, but a GPU's sums may differ in their last bits.
