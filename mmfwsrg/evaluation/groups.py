@@ -21,6 +21,8 @@ from .scores import FORMAT, samples_beside
 PARTS = ('metrics', 'intervals', 'controls', 'control_intervals', 'notes', 'settings')
 VARYING = ('seed', 'randomness', 'work_dir', 'resume', 'extractor_from', 'load_from')
 """Settings that may differ among the runs of a group. Of the last two, only the file may."""
+BY_FOLD = {'data': ('fold',), 'model': ('lesion_sides', 'detail_gain', 'max_length', 'tile')}
+"""The fold, and the sizes that its training cases settle."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,8 @@ def _recipe(run: Run) -> str | None:
         return None
     config = run.about['config']
     kept = {key: value for key, value in config.items() if key not in VARYING}
-    kept['data'] = {key: value for key, value in config['data'].items() if key != 'fold'}
+    for part, keys in BY_FOLD.items():
+        kept[part] = {key: value for key, value in config[part].items() if key not in keys}
     facts = [run.about.get(key) for key in ('adaptation', 'true_boxes', 'taught_before')]
     starts = [bool(config.get(key)) for key in VARYING[-2:]]
     folds = str(run.about['fold']).partition('/')[2] or run.cases

@@ -21,7 +21,7 @@ def write_run(root, name, value, seed=0, fold=None):
     setting = {'patients': 50, 'draws': 1, 'digest': str(fold)}
     scores = Scores({KEY: samples}, {'mix/cases': 50}, settings={'mix': setting})
     (folder := root / f'{name}{seed}{fold and fold[0]}').mkdir()
-    config = {'seed': seed, 'data': {'fold': fold}, 'model': name}
+    config = {'seed': seed, 'data': {'fold': fold}, 'model': {'type': name}}
     about = dict(
         name=name, config=config, training={'seed': seed}, fold=fold, checkpoint=folder.name
     )

@@ -60,7 +60,7 @@ def test_eq_2_is_a_softmax_of_centred_cosines():
 def test_eq_4_region_terms_share_the_number_of_regions(head):
     features, labels = torch.tensor([[9.0, 0]] * 3), torch.tensor([0, 2, IGNORED])
     targets = torch.tensor([[0.5, 3, 0, 0]] * 3)
-    sums = head.loss(features, labels, targets, DISEASES)
+    sums = head.loss(features, labels, torch.zeros(3, 4), targets, DISEASES)
     assert {name: (total / count).item() for name, (total, count) in sums.items()} == pytest.approx(
         {
             'loss_cls': -(math.log(15 / 28) + math.log(15 / 56)) / 2,
