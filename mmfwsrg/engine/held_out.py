@@ -29,11 +29,13 @@ def protocol_for(
         return _by_the_seed(checkpoint, data, options, notes), notes
     history = history_of(data.dataset.cases, recipe.fingerprints)
     if history.is_other_site and recipe.trained_on.get('dataset') == digest(data.dataset.cases):
-        notes.append('The frames have the names of the training dataset, but none of its pixels.')
+        raise UserError(
+            f'{data.root} has the frame names of the training dataset, but other pixels, so its '
+            'training patients cannot be recognised. Use the frames that it was trained on. If '
+            'these are other patients, give their files other names.'
+        )
     if not history.is_other_site:
         options['fold'] = _fold_of_training(checkpoint, data)
-        if recipe.trained_on['level'] != data.level == 'image':
-            notes.append('Other frames of the training patients may be scored.')
     return data.protocol(history=history, **options), notes
 
 

@@ -91,6 +91,13 @@ def test_frames_that_were_compressed_again_are_refused(checkpoint, angiograms, t
         scored(checkpoint, tmp_path / 'data')
 
 
+def test_the_training_dataset_with_other_pixels_is_no_other_site(checkpoint, angiograms, tmp_path):
+    for path in shutil.copytree(angiograms, tmp_path / 'data').rglob('*.jpg'):
+        Image.open(path).rotate(180).save(path)
+    with pytest.raises(UserError, match='frame names of the training dataset'):
+        scored(checkpoint, tmp_path / 'data')
+
+
 def test_the_checkpoint_names_no_patient(trained, angiograms):
     content = json.dumps({k: v for k, v in torch.load(trained / 'model.pth').items()}, default=str)
     cases = read(angiograms / 'annotations.json')['cases']
