@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mmfwsrg.structures.tensors import IGNORED, PADDING, Truth, take
 
-from ..hardware import has_many_lanes
+from ..hardware import has_fast_bfloat16, has_many_lanes
 
 BACKGROUND = -1
 CROWDED = 4
@@ -39,11 +39,12 @@ def nms_by_matrix(boxes: Tensor, valid: Tensor, threshold: float) -> Tensor:
     shared = shared_length(x1, x2).mul_(shared_length(y1, y2))
     # IoU > t, as intersection > t / (1 + t) * (sum of areas), in few passes over the matrix.
     bar = (x2 - x1) * (y2 - y1) * (threshold / (1 + threshold))
-    covers = shared.sub_(bar[:, None]).gt(bar[..., None]).triu_(1).half()
+    dtype = torch.bfloat16 if has_fast_bfloat16(boxes.device) else torch.float16
+    covers = shared.sub_(bar[:, None]).gt(bar[..., None]).triu_(1).to(dtype)
     keep = valid = valid[:, None]
     while True:
         for _ in range(ROUNDS_PER_CHECK):
-            previous, keep = keep, valid & (keep.half() @ covers == 0)
+            previous, keep = keep, valid & (keep.to(dtype) @ covers == 0)
         if torch.equal(previous, keep):
             return keep[:, 0]
 
