@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -128,3 +129,18 @@ def default_features():
 def no_java(monkeypatch):
     """METEOR takes seconds to start, and has tests of its own."""
     monkeypatch.setenv('PATH', '')
+
+
+@pytest.fixture(scope='module', params=['chromium', 'firefox'])
+def browser(request):
+    """The system's own build of each."""
+    playwright = pytest.importorskip('playwright.sync_api')
+    names = (request.param, f'{request.param}-browser', f'{request.param}-esr')
+    if not (path := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip(f'{request.param} is not on PATH')
+    playwright.expect.set_options(timeout=8_000)
+    channel = 'moz-firefox' if request.param == 'firefox' else None
+    with playwright.sync_playwright() as driver:
+        launched = getattr(driver, request.param).launch(executable_path=path, channel=channel)
+        yield launched
+        launched.close()

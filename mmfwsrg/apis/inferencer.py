@@ -71,7 +71,7 @@ class ReportInferencer:
         A case is a folder of frames, an image file, a DICOM study, an array, a PIL image, or a
         list of arrays or images. `cases` is one of these, a tree of studies, or a list.
         """
-        return Results(Result(report) for _, report in self.reports(cases))
+        return Results(Result(report, self.diseases) for _, report in self.reports(cases))
 
     def detect(self, case: Any) -> list[dict[str, Any]]:
         """One case's lesions, best first."""
@@ -83,7 +83,8 @@ class ReportInferencer:
     def write(self, case: Any, lesions: Iterable[Mapping[str, Any]]) -> Result:
         """One case's report on these lesions and no others, whoever found or edited them."""
         opened = open_case(case)
-        return Result(self._write(opened, read_lesions(lesions, opened, self.diseases)))
+        report = self._write(opened, read_lesions(lesions, opened, self.diseases))
+        return Result(report, self.diseases)
 
     def _write(self, case: Case, lesions: Lesions) -> CaseReport:
         reporter = self.checkpoint.reporter(self.force)

@@ -1,12 +1,12 @@
 """Checks the lesions that a program hands in."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, get_args
 
 from mmfwsrg.errors import UserError, suggest
 from mmfwsrg.io.values import as_number
 from mmfwsrg.structures import Case, Frame, Lesion
-from mmfwsrg.structures.reports import ranked
+from mmfwsrg.structures.reports import Origin, ranked
 
 
 def read_lesions(
@@ -39,4 +39,6 @@ def read_lesion(
         raise ValueError(f'as [x1, y1, x2, y2], {corners} has no area inside {frame.name}.')
     if not 0 <= score <= 1 or (counted and not score):
         raise ValueError(f'a score lies above 0 and up to 1, unlike {score}.')
-    return Lesion(0, frame.name, (x1, y1, x2, y2), item['disease'], score, counted)
+    if (origin := item.get('origin', 'given')) not in get_args(Origin):
+        raise ValueError(f'there is no origin {origin!r}. {suggest(str(origin), get_args(Origin))}')
+    return Lesion(0, frame.name, (x1, y1, x2, y2), item['disease'], score, counted, origin)

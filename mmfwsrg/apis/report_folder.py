@@ -7,6 +7,7 @@ from mmfwsrg.io.cases import reporting_errors
 from mmfwsrg.io.exporters.coco import export_coco
 from mmfwsrg.io.exporters.table import export_table
 from mmfwsrg.structures import Case, CaseReport
+from mmfwsrg.visualization.colours import Colours, disease_colours
 from mmfwsrg.visualization.gallery import Gallery
 
 from .inferencer import ReportInferencer
@@ -16,10 +17,16 @@ class ReportFolder:
     """The COCO file and the table cover the cases of earlier runs too, as the index does."""
 
     def __init__(
-        self, folder: Path, inferencer: ReportInferencer, exports: Collection[str]
+        self,
+        folder: Path,
+        inferencer: ReportInferencer,
+        exports: Collection[str],
+        colours: Colours | None = None,
     ) -> None:
         self.folder, self.inferencer, self.exports = folder, inferencer, exports
-        self.gallery = Gallery(folder, inferencer.taught)
+        self.gallery = Gallery(
+            folder, disease_colours(inferencer.diseases, colours), inferencer.taught
+        )
         self.unread: list[tuple[str, Exception]] = []
         self.not_exported: list[tuple[str, Exception]] = []
         self.documents: list[Path] = []

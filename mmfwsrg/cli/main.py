@@ -23,6 +23,7 @@ VERBS = {
     'forget': 'Remove taught diseases from a checkpoint.',
     'info': 'Show what a checkpoint knows, and how well.',
     'report': 'Write reports, with their evidence, for new cases.',
+    'serve': 'Open the workbench: draw, teach, correct and export in a browser.',
     'benchmark': 'Measure speed and memory beside stock MMDetection.',
 }
 

@@ -13,7 +13,7 @@ from mmfwsrg.progress import say
 from mmfwsrg.visualization.plots import plot_cases
 
 from .checkpoint import load_checkpoint
-from .results import save_trial, show_trial, summary
+from .results import save_trial, show_trial, summary, trial_colours
 from .testing import Trial, run_test
 from .training import train
 
@@ -36,7 +36,7 @@ def run_demo(config: Config, out: Path, cases: int, device: str | None = None) -
     index = show_trial(trial, out / 'pages')
     examples = list(zip(trial.draws[0].mix.cases, trial.draws[0].mix.reports))
     novel = [example for example in examples if example[0].diseases & trial.shots.keys()]
-    plot_cases(out / 'cases.png', novel[:4])
+    plot_cases(out / 'cases.png', novel[:4], trial_colours(trial))
     frames = {frame.name for frame in trial.protocol.draws[0].support_frames()}
     write_support(root, frames, out / 'support')
     say(f'\n{summary(results)}\n{places(trial)}\n')

@@ -39,7 +39,9 @@ def predict(teacher: Teacher, batch: CaseBatch, reporter: Reporter) -> list[Case
 def true_lesions(case: Case, names: Sequence[str]) -> Lesions:
     boxes = ((frame.name, box) for frame in case.frames for box in frame.boxes if not box.ignore)
     return ranked(
-        Lesion(0, name, x.bbox, x.disease, 1.0) for name, x in boxes if x.disease in names
+        Lesion(0, name, x.bbox, x.disease, 1.0, origin='given')
+        for name, x in boxes
+        if x.disease in names
     )
 
 

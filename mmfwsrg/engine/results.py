@@ -15,6 +15,7 @@ from mmfwsrg.evaluation.scores import SAMPLES_FILE, Scores
 from mmfwsrg.files import read_json, set_aside, write_json
 from mmfwsrg.progress import progress, say
 from mmfwsrg.teaching import ClosedFormTeacher
+from mmfwsrg.visualization.colours import Colours, disease_colours
 from mmfwsrg.visualization.gallery import Gallery
 
 from .checkpoint import Checkpoint, plain
@@ -128,9 +129,15 @@ def summary(results: dict[str, Any]) -> str:
     return '\n'.join([*table, legend, *(f'Note: {note}' for note in results['notes'])])
 
 
+def trial_colours(trial: Trial) -> Colours:
+    """Those that the model has once it is taught."""
+    return disease_colours([*trial.checkpoint.model.diseases.names, *sorted(trial.shots)])
+
+
 def show_trial(trial: Trial, folder: Path) -> Path:
     """Pages for the mix cases of the first draw, with the truth. Returns the index."""
-    gallery, mix = Gallery(folder, trial.shots, show_truth=True), trial.draws[0].mix
+    mix = trial.draws[0].mix
+    gallery = Gallery(folder, trial_colours(trial), trial.shots, show_truth=True)
     for case, report in zip(progress(mix.cases, 'Writing pages'), mix.reports):
         gallery.add(case, report)
     return gallery.finish({})

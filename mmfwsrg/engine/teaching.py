@@ -32,6 +32,14 @@ def teach(
     seen, earlier = ([d for d in known if (d.name in shots) == kind] for kind in (False, True))
     supports = read_supports(folders, seen, earlier)
     cases = training_cases(checkpoint, data, [s.disease for s in supports]) if data else ()
+    return teach_supports(checkpoint, supports, cases)
+
+
+def teach_supports(
+    checkpoint: Checkpoint, supports: Sequence[Support], cases: Sequence[Case] = ()
+) -> tuple[Checkpoint, dict[str, Assessment]]:
+    """`cases` are training cases that have none of these diseases."""
+    shots = checkpoint.model.diseases.shots
     teacher, assessments = checkpoint.teacher.add(supports, cases, assess=True), {}
     for support in supports:
         if support.name in shots:

@@ -19,6 +19,8 @@ class TrueBox:
     disease: str
     bbox: Box
     ignore: bool = False
+    origin: str | None = field(default=None, compare=False, repr=False)
+    """As a lesion's, for a box that the workbench exports."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,9 @@ class Frame:
     """left or right, if the file states it."""
     time: float | None = None
     """In seconds after its case's first frame, if the files state it."""
+    rejected: tuple[Box, ...] = ()
+    """For teaching: where a person rejected the disease. These show its absence even in a frame
+    that is not annotated."""
     picture: Any = field(default=None, compare=False, repr=False)
     """The pixels of a frame that was given in memory. Its `path` then names no file."""
     companions: tuple['Frame', ...] = field(default=(), compare=False, repr=False)

@@ -11,6 +11,13 @@ from .findings import Finding, Size
 
 Basis = Literal['measured', 'predicted', 'standard', 'edited', 'unchecked']
 """What a sentence rests on: the weakest of its parts."""
+Origin = Literal['model', 'accepted', 'drawn', 'given']
+ORIGINS: dict[Origin, str] = {
+    'model': 'Found by the model',
+    'accepted': 'Found by the model, and accepted by a person',
+    'drawn': 'Drawn or corrected by a person',
+    'given': 'Given by a file or a program',
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +29,7 @@ class Lesion:
     score: float
     counted: bool = True
     """Whether the text rests on it: it passed its disease's threshold, and won its place."""
+    origin: Origin = 'model'
 
     def size_in(self, frame: Frame) -> Size:
         (x1, y1, x2, y2), (across, down) = self.bbox, frame.spacing or (1, 1)
@@ -36,6 +44,7 @@ class Lesion:
             disease=self.disease,
             score=self.score,
             counted=self.counted,
+            origin=self.origin,
         )
 
 
@@ -50,9 +59,12 @@ class Sentence:
     text: str
     lesions: tuple[int, ...] = ()
     basis: Basis = 'unchecked'
+    flagged: bool = False
+    """Whether a person wrote it about boxes that have changed since."""
 
     def to_json(self) -> dict[str, Any]:
-        return {'text': self.text, 'lesions': list(self.lesions), 'basis': self.basis}
+        flag = {'flagged': True} if self.flagged else {}
+        return {'text': self.text, 'lesions': list(self.lesions), 'basis': self.basis, **flag}
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +88,8 @@ class CaseReport:
     frames: tuple[Frame, ...] = field(default=(), compare=False)
     skipped: tuple[tuple[str, str], ...] = ()
     """As in `Case`."""
+    reviewed: bool = False
+    """Whether a person marked the case as reviewed, with this very text."""
 
     @property
     def report(self) -> str:
@@ -92,7 +106,11 @@ class CaseReport:
         unlike = f'{frames} are unlike those that the model was trained on'
         if self.unfamiliar and not self.forced:
             return f'{unlike}, so it reports nothing. --force makes it report anyway.'
-        notes = []
+        notes = [
+            f'The boxes have changed since a person wrote: "{x.text}"'
+            for x in self.sentences
+            if x.flagged
+        ]
         if self.forced:
             notes.append(f'{unlike}. The report was forced, and cannot be trusted.')
         elif self.unfamiliar_frames:
@@ -153,6 +171,7 @@ class CaseReport:
             'unfamiliar': self.unfamiliar,
             'unfamiliar_frames': list(self.unfamiliar_frames),
             'forced': self.forced,
+            'reviewed': self.reviewed,
             'sentences': [sentence.to_json() for sentence in self.sentences],
             'findings': [finding.to_json() for finding in self.findings],
             'lesions': [lesion.to_json() for lesion in self.lesions],

@@ -90,7 +90,10 @@ def true_boxes(frame: Frame, name: str) -> list[Box]:
 
 
 def is_false(box: Box, frame: Frame, name: str) -> bool:
-    """Whether the box touches neither a lesion of the disease nor a region to ignore."""
+    """Whether the box touches neither a lesion of the disease nor a region to ignore. In a frame
+    that is not annotated, only a box on a rejected place is known to be false."""
+    if not frame.annotated:
+        return bool(iou([box], frame.rejected).any())
     excuses = [x.bbox for x in frame.boxes if x.disease == name or x.ignore]
     return not iou([box], excuses).any()
 

@@ -21,7 +21,7 @@ class Support:
 
     disease: Disease
     cases: tuple[Case, ...]
-    """With their annotated frames only."""
+    """With only their annotated frames, and those in which the disease was rejected somewhere."""
 
     @property
     def name(self) -> str:
@@ -123,13 +123,17 @@ def read_folder(folder: Path, seen: Collection[str]) -> list[Support]:
 
 
 def check_name(disease: Disease, others: Sequence[Disease]) -> None:
-    matcher = MentionMatcher(others)
     for spelling in (disease.name, *disease.aliases):
-        if not any(map(is_word, tokens := tokenize(spelling))):
+        if not any(map(is_word, tokenize(spelling))):
             raise UserError(f'{spelling!r} cannot name a disease in a report. Use words.')
-        for mention in matcher.find(tokens):
-            if mention.end - mention.start == len(tokens):
-                raise UserError(
-                    f'{spelling!r} clashes with the disease {mention.disease!r}: a report '
-                    'could not tell them apart. Use that exact name, or a distinct one.'
-                )
+        if other := namesake(spelling, others):
+            raise UserError(
+                f'{spelling!r} clashes with the disease {other!r}: a report could not tell them '
+                'apart. Use that exact name, or a distinct one.'
+            )
+
+
+def namesake(spelling: str, diseases: Sequence[Disease]) -> str | None:
+    """The disease that a report would take the whole spelling for."""
+    mentions = MentionMatcher(diseases).find(tokens := tokenize(spelling))
+    return next((x.disease for x in mentions if x.end - x.start == len(tokens)), None)

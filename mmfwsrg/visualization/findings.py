@@ -13,6 +13,12 @@ def best_of_each_disease(lesions: Iterable[Lesion]) -> list[Lesion]:
     return list(best.values())
 
 
+def best_of_each_sentence(report: CaseReport) -> list[list[Lesion]]:
+    """For each sentence, its best lesion of each disease."""
+    by_id = {lesion.id: lesion for lesion in report.lesions}
+    return [best_of_each_disease(map(by_id.__getitem__, x.lesions)) for x in report.sentences]
+
+
 def best_frame(case: Case, report: CaseReport) -> Frame:
     """The frame that shows most of the diseases found, most confidently; else the middle one."""
     # Worst first, so that each frame is left with its best score for a disease.

@@ -16,10 +16,14 @@ from mmfwsrg.io.exporters.stored import StoredReport
 from mmfwsrg.io.sources import folded
 from mmfwsrg.structures import Case, CaseReport
 
-from .pages import IndexEntry, write_index, write_page
+from .colours import Colours, disease_colours
+from .index import IndexEntry, write_index
+from .pages import write_page
 
 SOURCES = '.sources'
 """Records where each page's case was read, and which case was there at the time."""
+COLOURS = '.colours'
+"""Keeps each disease in its colour when another model adds to the folder."""
 
 
 class Gallery:
@@ -28,7 +32,9 @@ class Gallery:
     With `show_truth` the pages are those of one test, and a later test replaces them.
     """
 
-    def __init__(self, folder: Path, taught: Mapping[str, int], show_truth: bool = False) -> None:
+    def __init__(
+        self, folder: Path, colours: Colours, taught: Mapping[str, int], show_truth: bool = False
+    ) -> None:
         self.folder, self.taught, self.show_truth = folder, taught, show_truth
         self.entries: list[IndexEntry] = []
         self.sources: dict[str, dict[str, Any]] = {}
@@ -39,6 +45,9 @@ class Gallery:
             )
             self.taken |= {folded(path.stem) for path in written}
             self.sources = read_json(folder / SOURCES) if (folder / SOURCES).exists() else {}
+            if (folder / COLOURS).exists():
+                colours = disease_colours(colours, read_json(folder / COLOURS))
+        self.colours = colours
         self.earlier = {(x['root'], x['content']): name for name, x in self.sources.items()}
 
     def claim(self, case_id: str) -> str:
@@ -54,18 +63,22 @@ class Gallery:
         source = _source_of(case)
         earlier = source and self.earlier.pop((source['root'], source['content']), None)
         name = earlier or self.claim(case.id)
-        write_page(page := self.folder / f'{name}.html', case, report, self.taught, self.show_truth)
+        page = self.folder / f'{name}.html'
+        write_page(page, case, report, self.colours, self.taught, self.show_truth)
         write_json(self.folder / f'{name}.json', report.to_json())
-        self.entries.append(IndexEntry(page.name, report))
+        truth = case.diseases if self.show_truth else None
+        self.entries.append(IndexEntry.of(page.name, report, truth))
         if source:
             self.sources[name] = source
         return name
 
     def finish(self, failures: Mapping[str, str]) -> Path:
         earlier = () if self.show_truth else self._earlier_entries()
-        write_index(index := self.folder / 'index.html', [*earlier, *self.entries], failures)
+        index = self.folder / 'index.html'
+        write_index(index, [*earlier, *self.entries], self.colours, self.taught, failures)
         if self.sources:
             write_json(self.folder / SOURCES, self.sources)
+            write_json(self.folder / COLOURS, self.colours)
         return index
 
     def stored(self) -> Iterator[StoredReport]:
@@ -80,7 +93,7 @@ class Gallery:
         for page in sorted(self.folder.glob('*.html')):
             if page.name not in written and (stored := page.with_suffix('.json')).exists():
                 with suppress(UserError, KeyError, TypeError):  # Not one of our reports.
-                    yield IndexEntry(page.name, CaseReport.summary_of(read_json(stored)))
+                    yield IndexEntry.of(page.name, CaseReport.summary_of(read_json(stored)))
 
 
 def _source_of(case: Case) -> dict[str, Any] | None:

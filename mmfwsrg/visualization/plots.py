@@ -14,6 +14,7 @@ from mmfwsrg.files import atomic_write
 from mmfwsrg.io.images.reader import read_frame
 from mmfwsrg.structures import Case, CaseReport
 
+from .colours import Colours
 from .findings import best_frame
 from .overlays import READABLE_SIDE, draw_boxes
 
@@ -37,7 +38,7 @@ def plot_curves(records: Sequence[Mapping[str, float]], path: Path) -> None:
     _save(figure, path)
 
 
-def plot_cases(path: Path, examples: Sequence[tuple[Case, CaseReport]]) -> None:
+def plot_cases(path: Path, examples: Sequence[tuple[Case, CaseReport]], colours: Colours) -> None:
     """One row a case: its best frame with the predicted boxes, and both of its reports."""
     rows = max(1, len(examples))
     figure = Figure(figsize=(9.4, 3.8 * rows))
@@ -45,7 +46,7 @@ def plot_cases(path: Path, examples: Sequence[tuple[Case, CaseReport]]) -> None:
     grid.update(left=0.015, right=0.985, bottom=0.04 / rows, top=1 - 0.04 / rows)
     for row, (case, report) in enumerate(examples):
         picture, text = figure.add_subplot(grid[row, 0]), figure.add_subplot(grid[row, 1])
-        picture.imshow(_boxed_best_frame(case, report))
+        picture.imshow(_boxed_best_frame(case, report, colours))
         _write(text, 1, case.id, fontsize=13, fontweight='bold')
         _write_report(text, 0.9, 'Generated', f'{report.report} {report.note or ""}')
         if case.report:
@@ -69,7 +70,7 @@ def _draw_curve(axes: Axes, name: str, records: Sequence[Mapping[str, float]]) -
     axes.spines[['top', 'right']].set_visible(False)
 
 
-def _boxed_best_frame(case: Case, report: CaseReport) -> Image.Image:
+def _boxed_best_frame(case: Case, report: CaseReport, colours: Colours) -> Image.Image:
     frame = best_frame(case, report)
     picture = read_frame(frame, READABLE_SIDE)
     k = picture.width / frame.width
@@ -77,7 +78,7 @@ def _boxed_best_frame(case: Case, report: CaseReport) -> Image.Image:
     lesions = [x for x in reversed(report.counted) if x.frame == frame.name]
     boxes = [(lesion.bbox, lesion.disease) for lesion in lesions]
     scaled = [((k * x1, k * y1, k * x2, k * y2), name) for (x1, y1, x2, y2), name in boxes]
-    return draw_boxes(picture, scaled)
+    return draw_boxes(picture, scaled, colours)
 
 
 def _write_report(axes: Axes, top: float, heading: str, report: str) -> None:

@@ -58,7 +58,7 @@ def test_a_later_run_adds_to_the_folder_and_replaces_only_its_own_case(taught, c
     }
     assert written['eye-2']['skipped'] == [{'file': 'clip.avi', 'reason': 'not an image'}]
     index = (tmp_path / 'out/index.html').read_text()
-    assert index.count('"eye.html"') == index.count('"eye-2.html"') == 1
+    assert index.count('href="eye.html"') == index.count('href="eye-2.html"') == 1
 
 
 def test_frames_as_people_save_them_give_the_same_lesions(taught, case, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 from PIL import Image
 
 from mmfwsrg.structures import Case, CaseReport, Frame, Lesion, Sentence, TrueBox
+from mmfwsrg.visualization.pages import write_page
 
 
 @pytest.fixture
@@ -45,3 +46,28 @@ def report_at(report):
         return replace(report, lesions=lesions, threshold=threshold)
 
     return at
+
+
+@pytest.fixture
+def page(browser):
+    """Fails its test on any console message, script error or request for another file."""
+    page, problems = browser.new_page(), []
+    page.on('console', lambda message: problems.append(message.text))
+    page.on('pageerror', lambda error: problems.append(error))
+    page.on(
+        'request',
+        lambda x: x.is_navigation_request() or x.url[:5] == 'data:' or problems.append(x.url),
+    )
+    yield page
+    page.close()
+    assert not problems
+
+
+@pytest.fixture
+def show(page, tmp_path, case, report):
+    def show(case=case, report=report, taught=None, show_truth=False):
+        write_page(tmp_path / 'case.html', case, report, {}, taught or {}, show_truth)
+        page.goto((tmp_path / 'case.html').as_uri())
+        return page
+
+    return show

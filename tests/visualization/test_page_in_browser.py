@@ -1,47 +1,20 @@
+import io
 import shutil
+import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from PIL import Image
 
-from mmfwsrg.structures import Case, CaseReport, Lesion, Sentence, TrueBox
-from mmfwsrg.visualization.pages import IndexEntry, write_index, write_page
+from mmfwsrg.structures import Case, CaseReport, Frame, Lesion, Sentence, TrueBox
 
 playwright = pytest.importorskip('playwright.sync_api')
 MARKUP = '</script><script>throw 1</script><i id="injected">"\'&amp;{{ 1 }}<!--'
 
 
-@pytest.fixture(scope='module')
-def browser():
-    if not (chromium := shutil.which('chromium') or shutil.which('chromium-browser')):
-        pytest.skip('Chromium is not on PATH')
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails its test on any console message, script error or request for another file."""
-    page, problems = browser.new_page(offline=True), []
-    page.on('console', lambda message: problems.append(message.text))
-    page.on('pageerror', problems.append)
-    page.on('request', lambda x: x.is_navigation_request() or problems.append(x.url))
-    yield page
-    page.close()
-    assert not problems
-
-
-@pytest.fixture
-def show(page, tmp_path, case, report):
-    def show(case=case, report=report, taught=None, show_truth=False):
-        write_page(tmp_path / 'case.html', case, report, taught or {}, show_truth)
-        page.goto((tmp_path / 'case.html').as_uri())
-        return page
-
-    return show
-
-
 def boxes(page, selector='button'):
-    return page.locator(f'#view {selector}').all_text_contents()
+    return page.locator(f'#view {selector} + .label').all_text_contents()
 
 
 def marked(page):
@@ -62,7 +35,7 @@ def test_the_page_opens_on_the_frame_with_most_evidence(show):
 def test_a_sentence_jumps_to_its_best_box_even_below_the_slider(show):
     page = show()
     page.fill('#slider', '1')
-    page.click('text=Leakage spreads.')
+    page.click('#sentences >> text=Leakage spreads.')
     assert '3.jpg' in page.inner_text('#caption')
     assert boxes(page, '.chosen') == ['leakage 0.90']
     page.click('[data-frame="0"]')
@@ -71,10 +44,10 @@ def test_a_sentence_jumps_to_its_best_box_even_below_the_slider(show):
 
 def test_a_box_marks_its_sentence_even_from_inside_a_larger_box(show):
     page = show()
-    page.click('[data-lesion="11"]')
+    page.click('#view [data-lesion="11"]')
     assert marked(page) == ['A scar stains.']
     page.click('[data-frame="1"]')
-    page.click('[data-lesion="13"]')
+    page.click('#view [data-lesion="13"]')
     assert not marked(page) and 'no sentence' in page.inner_text('#status')
 
 
@@ -90,7 +63,7 @@ def test_boxes_lie_on_their_pixels_in_frames_of_any_shape(show, case, report):
     for number, lesion in ((2, report.lesions[0]), (1, report.lesions[3])):
         page.click(f'[data-frame="{number}"]')
         picture = page.locator('#view img').bounding_box()
-        box = page.locator(f'[data-lesion="{lesion.id}"]').bounding_box()
+        box = page.locator(f'#view [data-lesion="{lesion.id}"]').bounding_box()
         x, y = box['x'] - picture['x'], box['y'] - picture['y']
         scale = case.frames[number].width / picture['width']
         corners = [scale * value for value in (x, y, x + box['width'], y + box['height'])]
@@ -115,13 +88,16 @@ def test_everything_works_by_keyboard(show):
             page.keyboard.press(key)
         return page.inner_text('#caption')[-5:]
 
+    page.focus('[rel=next]')
     assert press('Tab', 'Enter') == '3.jpg' and marked(page) == ['Leakage spreads.']
     assert press('ArrowRight', 'ArrowLeft', 'Escape') == '2.jpg' and not marked(page)
     assert [press('End'), press('Home')] == ['3.jpg', '1.jpg']
     assert press('Tab', 'Tab', 'End') == '1.jpg' and page.inner_text('#minimum') == '1.00'
     press('Home', 'b')
     assert not boxes(page)
-    press('b', *['Tab'] * 5, 'Enter')
+    press('b')
+    page.focus('#show-boxes')
+    press('Tab', 'Enter')
     assert marked(page) == ['A scar stains.']
     press('Tab', 'Space')
     assert marked(page) == ['Leakage spreads.']
@@ -166,20 +142,130 @@ def test_a_long_case_with_crowded_frames(show, case):
     report = CaseReport('long', (Sentence('A scar.', (0,)),), tuple(lesions), 0.5, linked=True)
     page = show(Case('long', frames), report)
     page.keyboard.press('Home')
-    page.click('text=A scar.')
+    page.click('#sentences >> text=A scar.')
     playwright.expect(page.locator('[data-frame="150"]')).to_be_in_viewport()
     page.fill('#slider', '0')
-    assert len(boxes(page)) == 101 and len(boxes(page, '.label:visible')) < 20
+    assert len(boxes(page)) == 101 and page.locator('#view .label:visible').count() < 20
 
 
-def test_paper_gets_the_best_frame_of_each_disease_and_no_controls(show):
+def on_paper(page):
+    """Each row's text, and the labels of its figures."""
+    return page.eval_on_selector_all(
+        '#paper td',
+        """cells => cells.map(cell => [
+            cell.firstChild.textContent.trim(),
+            [...cell.querySelectorAll('.label')].map(label => label.textContent),
+        ])""",
+    )
+
+
+def test_each_sentence_prints_with_its_own_boxes_whatever_the_screen_shows(show):
     page = show()
-    assert page.pdf().startswith(b'%PDF')
-    page.emulate_media(media='print')
-    captions = page.locator('figcaption:visible').all_inner_texts()
-    assert captions == ['Frame 1 of 3 · 1.jpg', 'Frame 3 of 3 · 3.jpg']
-    assert page.is_visible('.research') and page.is_visible('#sentences')
-    assert not page.is_visible('#strip') and not page.is_visible('#slider')
+    expected = [
+        ['Left eye. unchecked', []],
+        ['Leakage spreads. unchecked', ['leakage 0.90', 'leakage 0.60']],
+        ['A scar stains. unchecked', ['scar 0.80']],
+        ['Detected, and linked to no sentence: scar', ['scar 0.46']],
+    ]
+    for minimum in ('0.05', '1'):
+        page.fill('#slider', minimum)
+        page.click('#show-boxes')
+        page.evaluate('dispatchEvent(new Event("beforeprint"))')
+        assert on_paper(page) == expected
+    assert page.locator('#paper .box').count() == 4
+
+
+def test_every_printed_sheet_names_its_case(show, browser, case):
+    if browser.browser_type.name != 'chromium' or not shutil.which('pdftotext'):
+        pytest.skip('It needs the PDF of Chromium, and pdftotext')
+    lesions = tuple(Lesion(i, '1.jpg', (9 * i, 9, 9 * i + 50, 60), f'd{i}', 0.9) for i in range(12))
+    sentences = tuple(Sentence(f'Finding {i}.', (i,)) for i in range(12))
+    pdf = show(case, CaseReport(case.id, sentences, lesions, 0.5, True)).pdf()
+    text = subprocess.run(['pdftotext', '-', '-'], input=pdf, capture_output=True).stdout.decode()
+    sheets = text.split('\f')[:-1]
+    assert len(sheets) > 2 and all('case 7' in x and 'Research output' in x for x in sheets)
+    for i in range(12):
+        assert any(f'Finding {i}.' in x and f'd{i} 0.90' in x for x in sheets)
+    assert 'Lowest score' not in text
+
+
+def test_on_a_phone_the_sentence_and_its_box_stay_in_view(show, page, case):
+    page.set_viewport_size({'width': 390, 'height': 700})
+    spots = [(30 * i + 10, 30 * i + 10, 30 * i + 40, 30 * i + 40) for i in range(12)]
+    lesions = tuple(Lesion(i, '1.jpg', box, f'd{i}', 0.9) for i, box in enumerate(spots))
+    sentences = tuple(Sentence(f'Finding {i}.', (i,)) for i in range(12))
+    show(case, CaseReport(case.id, sentences, lesions, 0.5, True))
+    for target in ('[data-sentence="11"]', '#zoom-fit', '#view [data-lesion="0"]'):
+        page.click(target)
+        for chosen in ('.sentence[aria-pressed=true]', '#view .chosen'):
+            playwright.expect(page.locator(chosen)).to_be_in_viewport(ratio=0.9)
+    assert marked(page) == ['Finding 0.']
+    assert page.evaluate('document.documentElement.scrollWidth') == 390
+
+
+def test_a_small_lesion_in_a_large_frame_is_shown_at_full_resolution(show, tmp_path):
+    pixels = np.zeros((3000, 3000), np.uint8)
+    pixels[2000:2030, 1000:1030:2] = 255  # Any reduction turns these stripes grey.
+    Image.fromarray(pixels).save(path := tmp_path / 'large.png')
+    lesion = Lesion(0, 'large', (1000, 2000, 1030, 2030), 'scar', 0.9)
+    report = CaseReport('a', (Sentence('A scar.', (0,)),), (lesion,), 0.5, True)
+    page = show(Case('a', (Frame('large', path, 3000, 3000),)), report)
+    page.click('[data-sentence]')
+    box = page.locator('#view .chosen').bounding_box()
+    shown = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=box))).convert('L'))[9:-9, 9:-9]
+    assert box['width'] > 60 and shown.std() > 50 and 100 < shown.mean() < 150
+    assert 'Close-up' in page.text_content('#paper')
+
+
+def test_zoom_keeps_the_point_under_the_pointer_and_a_drag_pans(show):
+    page = show()
+
+    def centre():
+        box = page.locator('#view [data-lesion="11"]').bounding_box()
+        return box['x'] + box['width'] / 2, box['y'] + box['height'] / 2, box['width']
+
+    x, y, width = centre()
+    page.mouse.move(x, y)
+    for _ in range(3):
+        page.mouse.wheel(0, -120)
+    page.wait_for_function(f'() => document.querySelector(".stage").offsetWidth > {8 * width}')
+    assert centre()[:2] == pytest.approx((x, y), abs=4)
+    page.mouse.down()
+    page.mouse.move(x + 50, y - 30, steps=2)
+    page.mouse.up()
+    assert centre()[:2] == pytest.approx((x + 50, y - 30), abs=4) and not marked(page)
+    page.keyboard.press('0')
+    assert centre() == pytest.approx((x, y, width), abs=1)
+
+
+def test_window_and_level_change_the_picture(show):
+    page = show()
+    box = page.locator('#view [data-lesion="11"]').bounding_box()
+
+    def grey():
+        spot = {'x': box['x'] + 20, 'y': box['y'] + 40, 'width': 4, 'height': 4}
+        return Image.open(io.BytesIO(page.screenshot(clip=spot))).getpixel((1, 1))[0]
+
+    assert grey() == pytest.approx(128, abs=2)
+    page.click('#contrast')
+    page.fill('#level', '100')
+    page.fill('#window', '-1')
+    assert grey() == pytest.approx(127.5 + 2 * 28, abs=4)
+
+
+def test_a_click_takes_the_chosen_box_and_not_a_weak_one_on_it(show, case):
+    true = Lesion(0, '1.jpg', (100, 100, 200, 200), 'scar', 0.9)
+    weak = [
+        Lesion(i, '1.jpg', box, 'leakage', 0.3, counted=False)
+        for i, box in enumerate([(105, 105, 195, 195), (140, 140, 160, 160), (90, 60, 200, 110)], 1)
+    ]
+    page = show(case, CaseReport(case.id, (Sentence('A scar.', (0,)),), (true, *weak), 0.5, True))
+    page.fill('#slider', '0.2')
+    page.click('[data-sentence]')
+    for target in ('.chosen', '.chosen + .label'):
+        box = page.locator(f'#view {target}').bounding_box()
+        page.mouse.click(box['x'] + box['width'] / 2, box['y'] + box['height'] / 2)
+        assert boxes(page, '.chosen') == ['scar 0.90']
 
 
 def test_markup_stays_text(show, case):
@@ -187,20 +273,7 @@ def test_markup_stays_text(show, case):
     lesion = Lesion(0, MARKUP, (50, 50, 200, 200), MARKUP, 0.9)
     report = CaseReport(MARKUP, (Sentence(MARKUP, (0,)),), (lesion,), 0.5, linked=True)
     page = show(Case(MARKUP, (frame,), MARKUP), report, {MARKUP: 1}, show_truth=True)
-    page.click('[data-lesion]')
+    page.click('#view [data-lesion]')
     for part in ('h1', '.text', '#reference', '#diseases', '#caption', '#status', '.label'):
         assert MARKUP in page.text_content(part)
     assert page.locator('#injected').count() == 0
-
-
-def test_the_index_links_to_oddly_named_pages_and_lists_failures(page, tmp_path, case, report):
-    name = 'javascript:é #1 50%?.html'
-    write_page(tmp_path / name, case, report, {})
-    entries = [IndexEntry(name, replace(report, case=MARKUP))]
-    write_index(tmp_path / 'index.html', entries, {MARKUP: f'{MARKUP} is truncated.'})
-    page.goto((tmp_path / 'index.html').as_uri())
-    assert f'{MARKUP} is truncated.' in page.inner_text('#failures')
-    assert page.locator('.disease').all_inner_texts() == ['leakage 0.90', 'scar 0.80']
-    assert page.inner_text('a') == MARKUP
-    page.click('a')
-    playwright.expect(page.locator('h1')).to_have_text('case 7')

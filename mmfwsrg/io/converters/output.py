@@ -130,4 +130,5 @@ def _image(frame: Frame, index: int) -> dict[str, Any]:
 def _annotation(box: TrueBox) -> dict[str, Any]:
     x1, y1, x2, y2 = box.bbox
     width, height = round(x2 - x1, 3), round(y2 - y1, 3)
-    return {'bbox': [x1, y1, width, height], 'area': width * height, 'iscrowd': int(box.ignore)}
+    place = {'bbox': [x1, y1, width, height], 'area': width * height, 'iscrowd': int(box.ignore)}
+    return place | ({'origin': box.origin} if box.origin else {})

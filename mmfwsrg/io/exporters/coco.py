@@ -76,7 +76,10 @@ def _image(report: StoredReport, frame: Mapping[str, Any], index: int) -> dict[s
 def _annotation(lesion: Mapping[str, Any]) -> dict[str, Any]:
     x1, y1, x2, y2 = lesion['bbox']
     width, height = round(x2 - x1, 6), round(y2 - y1, 6)
+    origin = {'origin': lesion.get('origin', 'model')}
     return {
+        **origin,
+        'attributes': origin,  # Where CVAT looks for it.
         'bbox': [x1, y1, width, height],
         'area': round(width * height, 6),
         'segmentation': [],

@@ -16,6 +16,7 @@ from mmfwsrg import __version__
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import atomic_write
 from mmfwsrg.structures import CaseReport, Frame, Lesion
+from mmfwsrg.structures.reports import ORIGINS
 
 from ..images.dicom import read_tags
 from ..images.reader import is_dicom
@@ -30,6 +31,7 @@ MAY_BE_EMPTY = (
     *('StudyID', 'StudyDate', 'StudyTime'),
 )
 SIDES = {'left': codes.SCT.Left, 'right': codes.SCT.Right}
+FOUND_BY_THE_MODEL = ('model', 'accepted')
 SERIES_NUMBER = 9001
 """Viewers sort by it, so the report comes after the images."""
 
@@ -87,15 +89,17 @@ def _lesion_groups(report: CaseReport, sources: Mapping[Path, Dataset]) -> Itera
     for number, finding in enumerate(report.findings, 1):
         for part, lesion in enumerate(map(lesions.__getitem__, finding.lesions), 1):
             frame = frames[lesion.frame]
-            side = SIDES.get(frame.laterality or '')
+            side, is_found = SIDES.get(frame.laterality or ''), lesion.origin in FOUND_BY_THE_MODEL
+            origin = Code(lesion.origin.upper(), SCHEME, ORIGINS[lesion.origin])
+            facts = [(Code('ORIGIN', SCHEME, 'Origin of the box'), origin)]
+            facts += [(codes.SCT.Laterality, side)] if side else []
             yield sr.PlanarROIMeasurementsAndQualitativeEvaluations(
                 sr.TrackingIdentifier(generate_uid(), f'Finding {number}, box {part}'),
                 referenced_region=_region(lesion, frame, sources[frame.path]),
                 finding_type=_disease_code(lesion.disease),
-                algorithm_id=sr.AlgorithmIdentification(NAME, __version__),
+                algorithm_id=sr.AlgorithmIdentification(NAME, __version__) if is_found else None,
                 measurements=list(_measurements(lesion, frame)),
-                qualitative_evaluations=side
-                and [sr.QualitativeEvaluation(codes.SCT.Laterality, side)],
+                qualitative_evaluations=[sr.QualitativeEvaluation(*fact) for fact in facts[::-1]],
             )
 
 
@@ -116,7 +120,9 @@ def _measurements(lesion: Lesion, frame: Frame) -> Iterator[sr.Measurement]:
     unit = codes.UCUM.Millimeter if size.unit == 'mm' else Code('{pixels}', 'UCUM', 'pixels')
     yield sr.Measurement(codes.SCT.LongAxis, size.long, unit)
     yield sr.Measurement(codes.SCT.ShortAxis, size.short, unit)
-    yield sr.Measurement(Code('SCORE', SCHEME, 'Detection score'), lesion.score, codes.UCUM.NoUnits)
+    if lesion.origin != 'drawn':
+        score = Code('SCORE', SCHEME, 'Detection score')
+        yield sr.Measurement(score, lesion.score, codes.UCUM.NoUnits)
 
 
 def _disease_code(name: str) -> Code:
@@ -135,7 +141,9 @@ def _text_group(report: CaseReport, sources: Mapping[Path, Dataset]) -> Any:
             sr.SourceImageForMeasurementGroup(kind, uid) for uid, kind in images.items()
         ],
     )
-    texts = {codes.DCM.Finding: report.report, codes.DCM.Comment: f'{report.note or ""} {CAVEAT}'}
+    edited = [f'A person wrote: "{x.text}"' for x in report.sentences if x.basis == 'edited']
+    comment = ' '.join([report.note or '', CAVEAT, *edited])
+    texts = {codes.DCM.Finding: report.report, codes.DCM.Comment: comment}
     for name, text in texts.items():
         if text := text.strip():
             group[0].ContentSequence.append(sr.TextContentItem(name, text, 'CONTAINS'))

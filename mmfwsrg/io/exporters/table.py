@@ -15,6 +15,7 @@ FILE_NAME = 'findings.csv'
 COLUMNS = (
     *('case', 'source', 'disease', 'taught', 'laterality', 'place', 'descriptions', 'count'),
     *('long', 'short', 'unit', 'score', 'frame', 'x1', 'y1', 'x2', 'y2', 'frames', 'text', 'note'),
+    *('origin', 'edited', 'reviewed'),
 )
 
 
@@ -35,7 +36,7 @@ def _rows(report: StoredReport) -> Iterator[dict[str, Any]]:
     lesions = {lesion['id']: lesion for lesion in content['lesions']}
     for finding in content['findings']:
         best, own = lesions[min(finding['lesions'])], set(finding['lesions'])
-        sentences = (x['text'] for x in content['sentences'] if own.intersection(x['lesions']))
+        sentences = [x for x in content['sentences'] if own.intersection(x['lesions'])]
         yield {
             'case': report.name,
             **{key: content[key] for key in ('source', 'note')},
@@ -44,5 +45,8 @@ def _rows(report: StoredReport) -> Iterator[dict[str, Any]]:
             **finding['size'],
             **{key: best[key] for key in ('score', 'frame')},
             **dict(zip(('x1', 'y1', 'x2', 'y2'), best['bbox'])),
-            'text': ' '.join(sentences),
+            'text': ' '.join(x['text'] for x in sentences),
+            'origin': ' | '.join(sorted({lesions[id_].get('origin', 'model') for id_ in own})),
+            'edited': any(x.get('basis') == 'edited' for x in sentences),
+            'reviewed': content.get('reviewed', False),
         }

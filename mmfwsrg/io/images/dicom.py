@@ -14,7 +14,7 @@ from ..limits import check_frames, check_pixels
 from .dicom_tags import acquisition, other_kind, page_facts, patient_of, shown_size
 from .greyscale import display
 from .headers import Header, check_size, same_shape
-from .pixels import Unscaled, window
+from .pixels import Scale, Unscaled, window
 
 BY_ENCODING = {
     (True, True): uid.ImplicitVRLittleEndian,
@@ -52,17 +52,17 @@ def read_header(path: Path) -> Header:
     )
 
 
-def read_page(frame: Frame, at_least: int | None) -> Image.Image | Unscaled:
+def read_page(frame: Frame, at_least: int | None, scale: Scale = window) -> Image.Image | Unscaled:
     """As stored, at full size."""
     tags = read_tags(frame.path)
     if not same_shape(shown_size(tags), (frame.width, frame.height)):
         check_size(frame, (tags.Columns, tags.Rows))
     check_pixels(tags.Columns, tags.Rows, frame.path)
-    pixels = _pixels(frame.path, tags, frame.page)
+    pixels = _pixels(frame.path, tags, frame.page, scale)
     return pixels if isinstance(pixels, Unscaled) else Image.fromarray(pixels)
 
 
-def _pixels(path: Path, tags: pydicom.Dataset, page: int) -> np.ndarray | Unscaled:
+def _pixels(path: Path, tags: pydicom.Dataset, page: int, scale: Scale) -> np.ndarray | Unscaled:
     syntax = tags.file_meta.TransferSyntaxUID
     if syntax.is_compressed:
         from . import dicom_codecs  # noqa: F401
@@ -73,5 +73,5 @@ def _pixels(path: Path, tags: pydicom.Dataset, page: int) -> np.ndarray | Unscal
     if tags.PhotometricInterpretation == 'PALETTE COLOR':
         return Unscaled(apply_color_lut(values, tags)[..., :3])
     if values.ndim == 2:
-        return display(values, tags, page)
+        return display(values, tags, page, scale)
     return window(values, 0, 2**tags.BitsStored - 1) if tags.BitsStored < 16 else Unscaled(values)

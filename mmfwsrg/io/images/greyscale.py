@@ -9,10 +9,12 @@ from pydicom.pixels import apply_modality_lut, apply_voi
 from scipy.special import expit
 
 from .dicom_tags import for_frame
-from .pixels import Unscaled, finished, window
+from .pixels import Scale, Unscaled, finished, window
 
 
-def display(values: np.ndarray, tags: pydicom.Dataset, page: int) -> np.ndarray | Unscaled:
+def display(
+    values: np.ndarray, tags: pydicom.Dataset, page: int, scale: Scale = window
+) -> np.ndarray | Unscaled:
     """One frame's stored values in 8 bits, as a viewer shows them."""
     modality = for_frame(tags, page, 'PixelValueTransformationSequence')
     voi = for_frame(tags, page, 'FrameVOILUTSequence')
@@ -23,23 +25,25 @@ def display(values: np.ndarray, tags: pydicom.Dataset, page: int) -> np.ndarray 
     centre, width = (_first(voi.get(key)) for key in ('WindowCenter', 'WindowWidth'))
     if centre is not None and width:
         function = voi.get('VOILUTFunction')
-        shown = _windowed(apply_modality_lut(values, modality), centre, width, function)
+        shown = _windowed(apply_modality_lut(values, modality), centre, width, function, scale)
     elif voi.get('VOILUTSequence'):
         whole = np.rint(apply_modality_lut(values, modality)).astype(np.int64)
-        shown = window(apply_voi(whole, voi), 0, 2 ** voi.VOILUTSequence[0].LUTDescriptor[2] - 1)
+        shown = scale(apply_voi(whole, voi), 0, 2 ** voi.VOILUTSequence[0].LUTDescriptor[2] - 1)
     elif values.dtype.kind == 'u' and tags.BitsStored < 16:
         # Many writers declare 16 bits whatever the sensor gave, so only fewer are believed.
-        shown = window(values, 0, 2**tags.BitsStored - 1)
+        shown = scale(values, 0, 2**tags.BitsStored - 1)
     else:
         return Unscaled(values, inverted, padding)
     return finished(shown, inverted, padding)
 
 
-def _windowed(values: np.ndarray, centre: float, width: float, function: Any) -> np.ndarray:
+def _windowed(
+    values: np.ndarray, centre: float, width: float, function: Any, scale: Scale
+) -> np.ndarray:
     if function == 'SIGMOID':
-        return window(expit(4 * (values - centre) / width), 0, 1)
+        return scale(expit(4 * (values - centre) / width), 0, 1)
     low = centre - width / 2
-    return window(values, low, low + width - (function != 'LINEAR_EXACT'))
+    return scale(values, low, low + width - (function != 'LINEAR_EXACT'))
 
 
 def _padding(values: np.ndarray, tags: pydicom.Dataset) -> np.ndarray | None:

@@ -20,7 +20,7 @@ from mmfwsrg.structures import Frame
 from ..limits import check_pixels, too_many_pixels
 from . import arrays
 from .headers import Header, same_shape
-from .pixels import Extremes, Unscaled
+from .pixels import Extremes, Unscaled, linear, window
 
 SUFFIXES = {'.jpg', '.jpeg', '.jpe', '.jfif', '.png', '.bmp', '.webp', '.gif'}
 SUFFIXES |= {'.jp2', '.j2k', '.jpx', '.jpf'}
@@ -70,14 +70,31 @@ def read_frame(frame: Frame, at_least: int | None = None) -> Image.Image:
     """
     image = _read_page(frame, at_least)
     if isinstance(image, Unscaled):
-        lows, highs = zip(image.extremes(), *_extremes(frame.companions)[1])
-        image = Image.fromarray(image.to_8_bits(min(lows), max(highs)))
+        image = Image.fromarray(image.to_8_bits(*_case_extremes(frame, image)))
     image.info = {}  # Pillow also warns when it converts a palette that has transparency.
     image = image if image.mode == 'RGB' else image.convert('RGB')
     size = frame.width, frame.height
     if image.size != size and (at_least is None or not same_shape(image.size, size)):
         return image.resize(size)
     return image
+
+
+def read_unclipped(frame: Frame) -> Image.Image:
+    """For a viewer's window. As `read_frame`, but deep grey values are neither rounded nor cut
+    off at 0 and 255, and the size is the file's own."""
+    with blaming(frame.path):
+        given = {'scale': linear} if is_dicom(frame.path) else {}
+        image = _format(frame.path).read_page(frame, None, **given)
+    if isinstance(image, Unscaled):
+        scale = linear if image.values.ndim == 2 else window
+        return Image.fromarray(image.to_8_bits(*_case_extremes(frame, image), scale))
+    image.info = {}
+    return image if image.mode in ('F', 'L', 'RGB') else image.convert('RGB')
+
+
+def _case_extremes(frame: Frame, pixels: Unscaled) -> Extremes:
+    lows, highs = zip(pixels.extremes(), *_extremes(frame.companions)[1])
+    return min(lows), max(highs)
 
 
 def read_values(frame: Frame) -> np.ndarray:

@@ -86,7 +86,8 @@ class GivenBoxes:
                         f'{self.path}: a score lies above 0 and up to 1, unlike {score}.'
                     )
                 for x in () if box.ignore else tidy_boxes([box], size, frame.name, self.ledger):
-                    yield Lesion(0, frame.name, x.bbox, self._disease(x.disease), float(score))
+                    disease = self._disease(x.disease)
+                    yield Lesion(0, frame.name, x.bbox, disease, float(score), origin='given')
 
     def _disease(self, name: str) -> str:
         if known := name if name in self.valid else self.names.get(folded(name)):

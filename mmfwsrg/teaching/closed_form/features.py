@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 import torch
@@ -48,14 +49,16 @@ class FeatureCache:
         self.kept: LRUCache = LRUCache(MEMORY_BYTES, lambda features: features.nbytes)
         self.folder = Path(name) if (name := os.environ.get(FOLDER_VARIABLE)) else None
         self.room = 0
+        self.lock = Lock()
 
     def __call__(self, frame: Frame, side: int, window: Box | None = None) -> Features:
         """Of the frame, or of a square window on it, with `side` cells along the longer side."""
         key = version_of(frame), side, window, self.encoder.amp
-        if (features := self.kept.get(key)) is None:
-            features = self.compute(frame, side, window)
-            if features.nbytes <= self.kept.maxsize:
-                self.kept[key] = features
+        with self.lock:
+            if (features := self.kept.get(key)) is None:
+                features = self.compute(frame, side, window)
+                if features.nbytes <= self.kept.maxsize:
+                    self.kept[key] = features
         return features
 
     def compute(self, frame: Frame, side: int, window: Box | None) -> Features:

@@ -75,7 +75,8 @@ class Fitting:
         """The frame's cells (n, D), and how much of each (n,) the disease covers."""
         cells = self.features(frame, self.side).cells
         covered = coverage(frame, true_boxes(frame, self.name), cells.shape)
-        usable = usable_cells(frame, cells.shape) | (covered > 0)
+        known = coverage(frame, frame.rejected, cells.shape) + covered
+        usable = usable_cells(frame, cells.shape) | (known > 0)
         return cells[usable], covered[usable]
 
     def solve(self) -> Tensor:
@@ -136,6 +137,8 @@ class Fitting:
         self, disease: TaughtDisease, left_out: Mapping[Frame, Sequence[Candidate]]
     ) -> TaughtDisease:
         true_peaks, false_peaks = [], []
+        # Rejections are the worst boxes of many frames, so they tell nothing of the usual one.
+        left_out = {frame: own for frame, own in left_out.items() if frame.annotated}
         for frame, candidates in left_out.items():
             boxes = true_boxes(frame, self.name)
             if hits := [x.peak for x in candidates if iou([x.box], boxes).any()]:

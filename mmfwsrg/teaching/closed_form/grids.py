@@ -73,8 +73,9 @@ def coverage(frame: Frame, boxes: Iterable[Box], grid: Sequence[int]) -> Tensor:
 
 
 def usable_cells(frame: Frame, grid: Sequence[int]) -> Tensor:
-    """(H, W): the cells outside the regions to ignore."""
-    return coverage(frame, (box.bbox for box in frame.boxes if box.ignore), grid) == 0
+    """(H, W): the cells of an annotated frame outside the regions to ignore."""
+    ignored = coverage(frame, (box.bbox for box in frame.boxes if box.ignore), grid)
+    return (ignored == 0) & frame.annotated
 
 
 def pool(values: Tensor, frame: Frame, box: Box) -> Tensor:

@@ -1,6 +1,6 @@
 """Taught diseases beside the trained model, each a function of its own support alone."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,7 +8,7 @@ from typing import Any, Self
 from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.extractor import with_parts
 from mmfwsrg.models.lesions import Lesions, list_lesions
-from mmfwsrg.structures import Case, Frame, Lesion
+from mmfwsrg.structures import Case, Disease, Frame, Lesion
 from mmfwsrg.structures.tensors import CaseBatch, Detections
 
 from ..assessment import Assessment, claimants
@@ -37,6 +37,8 @@ class ClosedFormTeacher(Teacher):
     """For each grid's side. There are none where teaching starts from nothing."""
     taught: Sequence[TaughtDisease] = ()
     """By name, whatever the order of the lessons."""
+    before_frame: Callable[[], None] | None = None
+    """Lets a caller pause or stop the scoring of a long case."""
 
     def __post_init__(self) -> None:
         encoder, extractor = self.features.encoder, self.network.extractor
@@ -49,14 +51,8 @@ class ClosedFormTeacher(Teacher):
 
     @cached_property
     def model(self) -> ReportGenerator:
-        """A taught name gets no vector: it steers no decoder, and needs no text encoder."""
-        diseases = self.network.diseases
-        shots = {x.disease.name: x.assessment.frames for x in self.taught}
-        if not shots:
-            return self.network
-        vectors = dict.fromkeys(shots, diseases.mean)
-        extended = diseases.extended([x.disease for x in self.taught], vectors, shots)
-        return with_parts(self.network, diseases=extended)
+        shots = {x.disease: x.assessment.frames for x in self.taught}
+        return with_names(self.network, shots)
 
     @property
     def assessments(self) -> Mapping[str, Assessment]:  # type: ignore[override]
@@ -99,6 +95,8 @@ class ClosedFormTeacher(Teacher):
         ]
 
     def claims(self, frame: Frame, diseases: Sequence[TaughtDisease]) -> Iterator[Claim]:
+        if self.before_frame:
+            self.before_frame()
         by_side = {side: self.features(frame, side) for side in {x.side for x in diseases}}
         by_side = {side: replace(x, cells=x.cells.float()) for side, x in by_side.items()}
         for disease in diseases:
@@ -142,3 +140,15 @@ class ClosedFormTeacher(Teacher):
             {side: Statistics(**x) for side, x in plain['statistics'].items()},
             [TaughtDisease.from_plain(x) for x in plain['taught']],
         )
+
+
+def with_names(model: ReportGenerator, shots: Mapping[Disease, int]) -> ReportGenerator:
+    """A model that can write these diseases, each taught from so many frames.
+
+    Such a name gets no vector: it steers no decoder, and needs no text encoder.
+    """
+    if not shots:
+        return model
+    counts = {disease.name: count for disease, count in shots.items()}
+    vectors = dict.fromkeys(counts, model.diseases.mean)
+    return with_parts(model, diseases=model.diseases.extended(list(shots), vectors, counts))

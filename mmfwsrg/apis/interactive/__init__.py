@@ -1,0 +1,33 @@
+"""What an interactive program needs, such as the workbench. It may change between releases."""
+
+from mmfwsrg.errors import UserError
+from mmfwsrg.structures import Box, Case, CaseReport, Frame, Lesion, Sentence, TrueBox
+from mmfwsrg.structures.boxes import iou
+from mmfwsrg.structures.reports import ranked
+from mmfwsrg.visualization.colours import disease_colours, initials
+from mmfwsrg.visualization.pages import page_html
+from mmfwsrg.visualization.rendering import templates
+
+from .case_folder import CaseFolder
+from .model import InteractiveModel
+from .pictures import frame_picture
+
+__all__ = [
+    'Box',
+    'Case',
+    'CaseFolder',
+    'CaseReport',
+    'Frame',
+    'InteractiveModel',
+    'Lesion',
+    'Sentence',
+    'TrueBox',
+    'UserError',
+    'disease_colours',
+    'frame_picture',
+    'initials',
+    'iou',
+    'page_html',
+    'ranked',
+    'templates',
+]
