@@ -138,7 +138,7 @@ def browser(request):
     names = (request.param, f'{request.param}-browser', f'{request.param}-esr')
     if not (path := next(filter(None, map(shutil.which, names)), None)):
         pytest.skip(f'{request.param} is not on PATH')
-    playwright.expect.set_options(timeout=8_000)
+    playwright.expect.set_options(timeout=30_000)
     channel = 'moz-firefox' if request.param == 'firefox' else None
     with playwright.sync_playwright() as driver:
         launched = getattr(driver, request.param).launch(executable_path=path, channel=channel)

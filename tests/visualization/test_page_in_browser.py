@@ -163,7 +163,7 @@ def test_each_sentence_prints_with_its_own_boxes_whatever_the_screen_shows(show)
     page = show()
     expected = [
         ['Left eye. unchecked', []],
-        ['Leakage spreads. unchecked', ['leakage 0.90', 'leakage 0.60']],
+        ['Leakage spreads. unchecked', ['leakage 0.60', 'leakage 0.90']],
         ['A scar stains. unchecked', ['scar 0.80']],
         ['Detected, and linked to no sentence: scar', ['scar 0.46']],
     ]

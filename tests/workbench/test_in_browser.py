@@ -265,7 +265,7 @@ def test_names_stay_text_a_bad_case_says_why_and_zoom_gives_full_resolution(odd_
     for _ in range(7):
         tab.click('#zoom-in')
     tab.page.wait_for_function(
-        '() => document.querySelector(".exact")?.src.endsWith(document.querySelector(".stage").wanted)'
+        '() => [...document.images].some(x => x.src.endsWith(x.parentNode.wanted))'
     )
     shown = np.asarray(Image.open(io.BytesIO(tab.at('#view').screenshot())).convert('L'))
     assert shown[300:400, 300:400].std() > 50

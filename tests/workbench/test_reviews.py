@@ -116,7 +116,8 @@ def test_a_box_outside_the_frames_is_refused(bench, wrong):
 def test_boxes_follow_a_copied_folder_and_never_pass_to_other_images(start, cases, tmp_path):
     change(bench := start(), 1, boxes=[box(spot_of(0))])
     copy = shutil.copytree(cases, tmp_path / 'copy', copy_function=shutil.copyfile)
-    assert NAME in (bench := start(cases=copy)).report(1).report.report
+    bench = start(cases=copy)
+    assert NAME in bench.report(1).report.report
     shutil.copyfile(cases / 'eye05/1.png', copy / 'eye00/1.png')
     with pytest.raises(UserError, match='changed'):
         bench.report(1)
@@ -124,7 +125,8 @@ def test_boxes_follow_a_copied_folder_and_never_pass_to_other_images(start, case
     finish(bench)
     old, new = sorted(listed(bench, search='eye00'), key=lambda x: x['id'])
     assert 'is kept' in old['error'] and new['state'] == 'new' and not new['findings']
-    assert NAME in (bench := start(cases=cases)).report(1).report.report
+    bench = start(cases=cases)
+    assert NAME in bench.report(1).report.report
     assert len(listed(bench)) == CASES
 
 

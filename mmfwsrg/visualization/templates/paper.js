@@ -29,7 +29,7 @@ function printedEvidence(viewer, lesions) {
     const [x1, y1, x2, y2] = own[0].bbox;
     const side = Math.max(x2 - x1, y2 - y1);
     const isSmall = side < Math.max(width, height) / 16;
-    const figures = groups.slice(0, PRINTED_FRAMES - isSmall).map(([number, boxes]) => {
+    const figures = groups.slice(0, PRINTED_FRAMES - isSmall).sort(([a], [b]) => a - b).map(([number, boxes]) => {
       const frame = viewer.frames[number];
       return printedFigure(viewer, boxes, [0, 0, frame.width, frame.height], viewer.caption(number));
     });
@@ -37,7 +37,7 @@ function printedEvidence(viewer, lesions) {
     if (rest) figures.at(-1).lastChild.append(` · also in ${count(rest, 'other frame')}`);
     const [x, y, reach] = [(x1 + x2) / 2, (y1 + y2) / 2, Math.max(2.5 * side, 24)];
     const around = [x - reach, y - reach, x + reach, y + reach];
-    if (isSmall) figures.splice(1, 0, printedFigure(viewer, [own[0]], around, 'Close-up'));
+    if (isSmall) figures.push(printedFigure(viewer, [own[0]], around, `Close-up of frame ${own[0].frame + 1}`));
     return figures;
   });
 }
