@@ -1,5 +1,6 @@
 """Writes that leave either the old file or the whole new one, and strict JSON."""
 
+import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -15,6 +16,11 @@ def require_free(path: Path) -> None:
     # Resolved, as `new/../model.pth` seems free for as long as `new` is missing.
     if path.resolve().exists():
         raise UserError(f'{path} exists, and a checkpoint is never overwritten. Choose a new name.')
+
+
+def digest_of(path: Path) -> str:
+    with path.open('rb') as file:
+        return hashlib.file_digest(file, 'sha256').hexdigest()
 
 
 def is_checkpoint(path: Path) -> bool:

@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 import mmfwsrg.compat  # noqa: F401  # before any test imports mmdet
 
+os.environ['MMFWSRG_CACHE'] = 'off'
 settings.register_profile('quick', max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile('quick')
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -104,28 +105,36 @@ class ReportInferencer:
 
         With `boxes`, a COCO file, the reports rest on those, and nothing is detected.
         """
-        opened = open_cases(cases, on_error)
+        opened: Iterable[Case] = open_cases(cases, on_error)
+        given = None
         if boxes:
-            yield from self._reports_on_boxes(list(opened), Path(boxes), on_error)
+            given = GivenBoxes(
+                Path(boxes), opened := list(opened), self.checkpoint.model.diseases.known
+            )
+        for reported in self.report_batches(in_batches(opened, self.frames), on_error, given):
+            yield from reported
+
+    def report_batches(
+        self, batches: Iterable[list[Case]], on_error: OnError | None, given: GivenBoxes | None
+    ) -> Iterator[list[tuple[Case, CaseReport]]]:
+        """The next batch is decoded while the model works on this one."""
+        if given:
+            for case in chain.from_iterable(batches):
+                with reporting_errors(case.id, on_error):
+                    yield [(case, self._write(case, given.lesions(case)))]
+            for note in given.ledger.notes():
+                say(f'Note: {note}')
             return
         teacher, reporter = self.checkpoint.teacher, self.checkpoint.reporter(self.force)
-        for batch in prefetch(self._batches(opened, on_error)):
+        for batch in prefetch(self._decoded(batches, on_error)):
             # Only a streamed case, which is alone in its batch, still has frames to read.
             with reporting_errors(batch.cases[0].id, on_error):
-                yield from zip(batch.cases, predict(teacher, batch, reporter))
+                yield list(zip(batch.cases, predict(teacher, batch, reporter)))
 
-    def _reports_on_boxes(
-        self, cases: list[Case], boxes: Path, on_error: OnError | None
-    ) -> Iterator[tuple[Case, CaseReport]]:
-        given = GivenBoxes(boxes, cases, self.checkpoint.model.diseases.known)
-        for case in cases:
-            with reporting_errors(case.id, on_error):
-                yield case, self._write(case, given.lesions(case))
-        for note in given.ledger.notes():
-            say(f'Note: {note}')
-
-    def _batches(self, opened: Iterable[Case], on_error: OnError | None) -> Iterator[CaseBatch]:
-        for cases in in_batches(opened, self.frames):
+    def _decoded(
+        self, batches: Iterable[list[Case]], on_error: OnError | None
+    ) -> Iterator[CaseBatch]:
+        for cases in batches:
             try:
                 yield make_batch(cases, self.frames, stream=True)
             except (UserError, OSError):

@@ -29,28 +29,24 @@ class ReportFolder:
         )
         self.unread: list[tuple[str, Exception]] = []
         self.not_exported: list[tuple[str, Exception]] = []
-        self.documents: list[Path] = []
+        self.count = 0
 
-    @property
-    def count(self) -> int:
-        return len(self.gallery.entries)
-
-    def add(self, case: Case, report: CaseReport) -> None:
-        name = self.gallery.add(case, report)
+    def add(self, case: Case, report: CaseReport, name: str | None = None) -> bool:
+        """`name` is one that the gallery gave the case. Tells whether all files were written."""
+        self.gallery.write(name := name or self.gallery.claim(case), case, report)
+        self.count, faults = self.count + 1, len(self.not_exported)
         if 'dicom-sr' in self.exports:
-            from mmfwsrg.io.exporters.dicom_sr import (
-                export_dicom_sr,
-            )  # highdicom is slow to import.
+            from mmfwsrg.io.exporters.dicom_sr import export_dicom_sr  # It is slow to import.
 
             with reporting_errors(case.id, lambda *fault: self.not_exported.append(fault)):
-                export_dicom_sr(path := self.folder / f'{name}.dcm', report)
-                self.documents.append(path)
+                export_dicom_sr(self.folder / f'{name}.dcm', report)
+        return len(self.not_exported) == faults
 
     def add_failure(self, case: str, error: Exception) -> None:
         self.unread.append((case, error))
 
     def finish(self) -> list[Path]:
-        """Returns the index, and then the exports."""
+        """Returns the index, and then the exports that cover all cases."""
         failures = {f'{n}. {case}': str(error) for n, (case, error) in enumerate(self.unread, 1)}
         written, known = [self.gallery.finish(failures)], self.inferencer
         if 'coco' in self.exports and self.count:
@@ -60,4 +56,4 @@ class ReportFolder:
             )
         if 'csv' in self.exports and self.count:
             written.append(export_table(self.folder, self.gallery.stored()))
-        return written + self.documents
+        return written

@@ -2,6 +2,7 @@
 
 import argparse
 import errno
+import gc
 import io
 import sys
 import warnings
@@ -26,6 +27,7 @@ VERBS = {
     'serve': 'Open the workbench: draw, teach, correct and export in a browser.',
     'benchmark': 'Measure speed and memory beside stock MMDetection.',
 }
+MODEL_VERBS = ('demo', 'train', 'test', 'teach', 'forget', 'info', 'report', 'serve', 'benchmark')
 
 
 def parse(argv: Sequence[str]) -> argparse.Namespace:
@@ -63,6 +65,16 @@ def explain(error: BaseException) -> str | None:
     return None
 
 
+def import_the_models() -> None:
+    """That makes a million objects which stay. The garbage collector need never look at them."""
+    gc.disable()
+    try:
+        import_module('mmfwsrg.apis')
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def main(argv: Sequence[str] | None = None) -> None:
     args = parse(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -70,6 +82,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     # Pillow warns from 89 megapixels on; our own limit decides.
     warnings.filterwarnings('ignore', r'Image size \(\d+ pixels\) exceeds limit')
     try:
+        if args.verb in MODEL_VERBS and 'torch' not in sys.modules:
+            import_the_models()
         args.run(args)
     except BrokenPipeError:
         sys.exit(1)

@@ -63,6 +63,10 @@ def add_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--work-dir', type=Path, help='default: work_dirs/CONFIG')
     parser.add_argument('--fold', metavar='I/N', help='one fold of a cross-validation by patient')
     add_device(parser)
+    add_launcher(parser)
+
+
+def add_launcher(parser: argparse.ArgumentParser) -> None:
     parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], default='none')
     parser.add_argument('--local-rank', '--local_rank', help=argparse.SUPPRESS)
 

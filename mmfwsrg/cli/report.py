@@ -1,6 +1,7 @@
 """`mmfwsrg report`."""
 
 import argparse
+from itertools import chain
 from pathlib import Path
 
 from mmfwsrg.errors import UserError, some
@@ -17,6 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='CASE',
         help='a folder of frames, one image, or a tree of DICOM studies',
     )
+    parser.add_argument(
+        '--each', action='store_true', help='take each folder or image in CASE as a CASE of its own'
+    )
     parser.add_argument('--out', type=Path, required=True, metavar='DIR')
     parser.add_argument(
         '--boxes', type=Path, metavar='COCO.json', help='write from these boxes, and detect nothing'
@@ -31,31 +35,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_force(parser)
     options.add_device(parser)
+    options.add_launcher(parser)
     options.add_import(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmfwsrg import __version__
     from mmfwsrg.apis import ReportInferencer
     from mmfwsrg.apis.report_folder import ReportFolder
-    from mmfwsrg.progress import progress, say
+    from mmfwsrg.apis.report_run import ReportRun
+    from mmfwsrg.engine.processes import join
+    from mmfwsrg.files import digest_of
+    from mmfwsrg.io.cases import entries_of
 
     options.import_parts(args)
-    inferencer = ReportInferencer(args.checkpoint, args.device, force=args.force)
-    folder, unfamiliar, named = ReportFolder(args.out, inferencer, args.export), [], set()
-    reports = inferencer.reports(args.cases, folder.add_failure, args.boxes)
-    total = len(args.cases) if len(args.cases) > 1 else None  # One path may be a tree of many.
-    for case, report in progress(reports, 'Reporting', total=total, unit='case'):
-        folder.add(case, report)
-        if skipped := [x for x in case.skipped if (case.source, x) not in named]:
-            named |= {(case.source, x) for x in skipped}
-            listed = some((f'{name} ({reason})' for name, reason in skipped), 20)
-            say(f'Not read in {case.source}: {listed}.')
-        unfamiliar += [case.id] * bool(report.unfamiliar_frames)
-    index, *exports = folder.finish()
-    print(f'Reported on {folder.count} of {folder.count + len(folder.unread)} cases. Open {index}.')
+    device = join(args.launcher, args.device)
+    inferencer = ReportInferencer(args.checkpoint, device, force=args.force)
+    folder = ReportFolder(args.out, inferencer, args.export)
+    files = [digest_of(path) for path in (args.checkpoint, args.boxes) if path]
+    job = ReportRun(folder, repr((__version__, files, args.force, sorted(set(args.export)))))
+    paths = chain(*map(entries_of, args.cases)) if args.each else args.cases
+    if not (written := job.run(paths, args.boxes)):
+        return
+    index, *exports = map(str, written)
+    if not (total := folder.count + len(folder.unread)):
+        raise UserError(f'{some(args.cases)} holds no case. Check the path.')
+    if job.resumed:
+        print(f'An unfinished run had written {job.resumed:,} of the reports.')
+    print(f'Reported on {folder.count:,} of {total:,} cases. Open {index}.')
+    if 'dicom-sr' in args.export and (documents := folder.count - len(folder.not_exported)):
+        exports.append(f'{documents:,} DICOM report{"s" * (documents > 1)}')
     if exports:
         print(f'Wrote {some(exports)}.')
-    if unfamiliar:
+    if unfamiliar := job.unfamiliar:
         outcome = 'were read by force' if args.force else 'were not read; --force reads them'
         print(f'Frames unlike the training frames {outcome}. They are in: {some(unfamiliar)}.')
     faults = {'could not be read': folder.unread, 'have no DICOM report': folder.not_exported}

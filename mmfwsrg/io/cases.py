@@ -55,6 +55,15 @@ def find_cases(path: Path, on_error: OnError | None = None) -> Iterator[Case]:
             yield _case_of_pictures(path, folder, names, {})
 
 
+def entries_of(folder: Path) -> Iterator[Path]:
+    """Its folders and images, as a shell's `folder/*` would give them, were there not too many."""
+    if not folder.is_dir():
+        raise UserError(f'{folder} is not a folder. With --each, give the folder of the cases.')
+    names = at_most_files((x.name for x in os.scandir(folder) if x.name[0] != '.'), folder)
+    paths = (folder / name for name in sorted(names, key=natural_key) if name != '__MACOSX')
+    return (path for path in paths if not path.is_file() or is_image(path))
+
+
 def find_case(path: Path) -> Case:
     first, *others = find_cases(path)
     if others:
@@ -97,7 +106,7 @@ def _case_of_pictures(
     if all('/' in name for name in images):
         raise UserError(
             f'{path} holds no image (JPEG, PNG, TIFF, BMP, WebP, GIF, JPEG 2000 or DICOM). '
-            f'If each folder in it is a case, give {folder / "*"}.'
+            f'If each folder in it is a case, give {folder / "*"}, or add --each.'
         )
     check_frames(len(images), path)
     headers = {name: read_header(folder / name) for name in images}

@@ -1,7 +1,6 @@
 """Importing this registers every part, MMDetection's included."""
 
-import mmfwsrg.compat  # isort: skip  # noqa: F401
-import mmdet.models  # noqa: F401
+import mmfwsrg.compat.imports  # noqa: F401
 
 from . import backbones, detector, encoders, heads, lesion_tokens, plain, writer
 from .diseases import Diseases

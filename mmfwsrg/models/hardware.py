@@ -50,12 +50,15 @@ def has_cudnn(values: Tensor) -> bool:
     return values.is_cuda and torch.version.hip is None and torch.backends.cudnn.enabled
 
 
-def autocast(device: torch.device, amp: bool | None) -> torch.autocast:
-    """bfloat16 if `amp`, and with None wherever the hardware has it."""
+def uses_bfloat16(device: torch.device, amp: bool | None) -> bool:
+    """If `amp`, and with None wherever the hardware has it."""
     if amp and device.type != 'cpu' and not has_fast_bfloat16(device):
         raise UserError('This GPU has no bfloat16. Leave amp at None, or use --no-amp.')
-    enabled = has_fast_bfloat16(device) if amp is None else amp
-    return torch.autocast(device.type, torch.bfloat16, enabled)
+    return has_fast_bfloat16(device) if amp is None else amp
+
+
+def autocast(device: torch.device, amp: bool | None) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, uses_bfloat16(device, amp))
 
 
 def pool_to_grid(maps: Tensor, grid: int) -> Tensor:

@@ -1,19 +1,19 @@
 """A folder of case pages with an index."""
 
-import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from mmfwsrg.errors import UserError
-from mmfwsrg.files import read_json, write_json
+from mmfwsrg.files import digest_of, read_json, write_json
 from mmfwsrg.io.cases import folder_of
 from mmfwsrg.io.exporters.stored import StoredReport
 from mmfwsrg.io.sources import folded
+from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case, CaseReport
 
 from .colours import Colours, disease_colours
@@ -26,6 +26,12 @@ COLOURS = '.colours'
 """Keeps each disease in its colour when another model adds to the folder."""
 
 
+class Source(NamedTuple):
+    root: str
+    is_file: bool
+    content: str
+
+
 class Gallery:
     """A later run adds to the folder, and replaces only the same case from the same place.
 
@@ -36,74 +42,79 @@ class Gallery:
         self, folder: Path, colours: Colours, taught: Mapping[str, int], show_truth: bool = False
     ) -> None:
         self.folder, self.taught, self.show_truth = folder, taught, show_truth
-        self.entries: list[IndexEntry] = []
-        self.sources: dict[str, dict[str, Any]] = {}
+        self.tested: list[IndexEntry] = []
+        self.sources: dict[str, Source] = {}
         self.taken = {'index', 'lesions.coco'}
         if not show_truth:
             written = (
                 x for x in folder.glob('*') if x.suffix.lower() in ('.json', '.html', '.dcm')
             )
-            self.taken |= {folded(path.stem) for path in written}
-            self.sources = read_json(folder / SOURCES) if (folder / SOURCES).exists() else {}
+            if (folder / SOURCES).exists():
+                self.sources = {k: Source(*x) for k, x in read_json(folder / SOURCES).items()}
+            self.taken |= {*(folded(path.stem) for path in written), *map(folded, self.sources)}
             if (folder / COLOURS).exists():
                 colours = disease_colours(colours, read_json(folder / COLOURS))
         self.colours = colours
-        self.earlier = {(x['root'], x['content']): name for name, x in self.sources.items()}
+        self.earlier: dict[Source, list[str]] = {}
+        for name, source in self.sources.items():
+            self.earlier.setdefault(source, []).append(name)
+        self.namesakes: Counter[str] = Counter()
 
-    def claim(self, case_id: str) -> str:
-        """A file name of its own for each case, also where the disk ignores capitals."""
-        stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.', '_', case_id)[:80] or '_'
-        names = (stem if n == 1 else f'{stem}-{n}' for n in count(1))
-        name = next(name for name in names if folded(name) not in self.taken)
-        self.taken.add(folded(name))
-        return name
-
-    def add(self, case: Case, report: CaseReport) -> str:
-        """Returns the stem of the case's files."""
+    def claim(self, case: Case) -> str:
+        """The stem of the case's files. It is its own, also where the disk ignores capitals."""
         source = _source_of(case)
-        earlier = source and self.earlier.pop((source['root'], source['content']), None)
-        name = earlier or self.claim(case.id)
-        page = self.folder / f'{name}.html'
-        write_page(page, case, report, self.colours, self.taught, self.show_truth)
-        write_json(self.folder / f'{name}.json', report.to_json())
-        truth = case.diseases if self.show_truth else None
-        self.entries.append(IndexEntry.of(page.name, report, truth))
+        if source and self.earlier.get(source):
+            return self.earlier[source].pop(0)
+        name = stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.', '_', case.id)[:80] or '_'
+        while folded(name) in self.taken:
+            self.namesakes[stem] += 1
+            name = f'{stem}-{self.namesakes[stem] + 1}'
+        self.taken.add(folded(name))
         if source:
             self.sources[name] = source
         return name
 
-    def finish(self, failures: Mapping[str, str]) -> Path:
-        earlier = () if self.show_truth else self._earlier_entries()
-        index = self.folder / 'index.html'
-        write_index(index, [*earlier, *self.entries], self.colours, self.taught, failures)
+    def save_claims(self) -> None:
         if self.sources:
-            write_json(self.folder / SOURCES, self.sources)
+            write_json(self.folder / SOURCES, self.sources, indent=None)
             write_json(self.folder / COLOURS, self.colours)
+
+    def write(self, name: str, case: Case, report: CaseReport) -> None:
+        page = self.folder / f'{name}.html'
+        write_page(page, case, report, self.colours, self.taught, self.show_truth)
+        write_json(self.folder / f'{name}.json', report.to_json())
+        if self.show_truth:
+            self.tested.append(IndexEntry.of(page.name, report, case.diseases))
+
+    def add(self, case: Case, report: CaseReport) -> None:
+        self.write(self.claim(case), case, report)
+
+    def finish(self, failures: Mapping[str, str]) -> Path:
+        self.save_claims()
+        entries = self.tested if self.show_truth else self._stored_entries()
+        write_index(
+            index := self.folder / 'index.html', entries, self.colours, self.taught, failures
+        )
         return index
 
     def stored(self) -> Iterator[StoredReport]:
         """Those of this run and of earlier ones. A case that was given twice comes once."""
-        for name in {(x['root'], x['content']): name for name, x in self.sources.items()}.values():
+        for source, name in {source: name for name, source in self.sources.items()}.items():
             if (path := self.folder / f'{name}.json').exists():
-                source = self.sources[name]
-                yield StoredReport(name, read_json(path), Path(source['root']), source['is_file'])
+                yield StoredReport(name, read_json(path), Path(source.root), source.is_file)
 
-    def _earlier_entries(self) -> Iterator[IndexEntry]:
-        written = {entry.page for entry in self.entries}
-        for page in sorted(self.folder.glob('*.html')):
-            if page.name not in written and (stored := page.with_suffix('.json')).exists():
-                with suppress(UserError, KeyError, TypeError):  # Not one of our reports.
-                    yield IndexEntry.of(page.name, CaseReport.summary_of(read_json(stored)))
+    def _stored_entries(self) -> Iterator[IndexEntry]:
+        others = sorted(x.stem for x in self.folder.glob('*.html') if x.stem not in self.sources)
+        for name in progress([*others, *self.sources], 'Writing the index'):
+            with suppress(UserError, KeyError, TypeError):  # Missing, or not one of our reports.
+                stored = read_json(self.folder / f'{name}.json')
+                yield IndexEntry.of(f'{name}.html', CaseReport.summary_of(stored))
 
 
-def _source_of(case: Case) -> dict[str, Any] | None:
+def _source_of(case: Case) -> Source | None:
     """A disc drive or an inbox holds another patient each day, so the path alone does not tell."""
     if case.source is None:
         return None
     folder = folder_of(given := Path(case.source))
-    content = case.study
-    if content is None:
-        with case.frames[len(case.frames) // 2].path.open('rb') as file:
-            content = hashlib.file_digest(file, 'sha256').hexdigest()
-    root = os.path.abspath(folder or given)
-    return {'root': root, 'is_file': folder is None, 'content': content}
+    content = case.study or digest_of(case.frames[len(case.frames) // 2].path)
+    return Source(os.path.abspath(folder or given), folder is None, content[:32])

@@ -1,18 +1,21 @@
 """The page that lists a folder's cases."""
 
+import json
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from markupsafe import Markup
+
 from mmfwsrg.structures import CaseReport
 
-from .colours import Colours, disease_colours
+from .colours import Colours, disease_colours, legend
 from .findings import best_of_each_disease
 from .rendering import render, write_html
 
-ROWS_AT_ONCE = 200
+LISTED_WITHOUT_SCRIPTS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,22 +53,45 @@ class IndexEntry:
 
 def write_index(
     path: Path,
-    entries: Sequence[IndexEntry],
+    entries: Iterable[IndexEntry],
     colours: Colours,
     taught: Collection[str],
     failures: Mapping[str, str],
 ) -> None:
     """`failures` gives the reason for each case that has no page."""
-    diseases = sorted({name for x in entries for name in (*x.found, *x.missed)})
-    html = render(
-        'index.html',
-        entries=entries,
-        diseases=diseases,
-        colours=disease_colours(diseases, colours),
-        taught=taught,
-        failures=failures,
-        wrong=sum(bool(x.missed or x.false) for x in entries),
-        has_truth=any(x.truth is not None for x in entries),
-        rows_at_once=ROWS_AT_ONCE,
+    numbers: dict[str, int] = {}
+    texts: dict[str, int] = {}
+    rows, first, has_truth, wrong = [], list[IndexEntry](), False, 0
+
+    def number(table: dict[str, int], value: str) -> int:
+        return table.setdefault(value, len(table))
+
+    for x in entries:
+        # As `index.js` reads them. Many cases share a text, so each is stored once.
+        found = [
+            (number(numbers, k), max(0.01, round(s, 2)), int(k in x.false))
+            for k, s in x.found.items()
+        ]
+        found += [(number(numbers, name), 0, 1) for name in x.missed]
+        stem, text, note = (
+            x.link.removesuffix('.html'),
+            number(texts, x.text),
+            number(texts, x.note or ''),
+        )
+        rows.append(
+            json.dumps(
+                [stem, x.case if x.case != stem else 0, text, note, found], separators=(',', ':')
+            )
+        )
+        first += [x] * (len(first) < LISTED_WITHOUT_SCRIPTS)
+        has_truth, wrong = has_truth or x.truth is not None, wrong + bool(x.missed or x.false)
+    colours = disease_colours(numbers, colours)
+    diseases = [
+        x | {'taught': x['name'] in taught} for x in legend({k: colours[k] for k in numbers})
+    ]
+    # A `<` occurs only inside strings, where it could end the script.
+    table = Markup(f'[{",".join(rows)}]'.replace('<', '\\u003c'))
+    values = dict(diseases=diseases, texts=list(texts), rows=table, first=first, failures=failures)
+    write_html(
+        path, render('index.html', total=len(rows), wrong=wrong, has_truth=has_truth, **values)
     )
-    write_html(path, html)

@@ -30,7 +30,7 @@ def templates(*packages: str) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.policies['json.dumps_kwargs'] = {'separators': (',', ':')}
+    environment.policies['json.dumps_kwargs'] = {'separators': (',', ':'), 'sort_keys': True}
     environment.globals |= {'bases': BASES, 'origins': ORIGINS, 'initials': initials}
     return environment
 

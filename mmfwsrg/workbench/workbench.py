@@ -31,7 +31,7 @@ class Workbench:
             self.db = Workspace(workspace)
             on_failure.callback(self.db.close)
             self.cases = Cases(self.db, folder)
-            model = InteractiveModel(checkpoint, self.db.cache, **options)
+            model = InteractiveModel(checkpoint, **options)
             self.diseases = Diseases(self.cases, Sketches(self.db), model)
             on_failure.pop_all()
         self.background, self.exports = Background(self.diseases), Exports(self.diseases)

@@ -27,7 +27,15 @@ def test_report_needs_only_the_checkpoint(taught, case, tmp_path):
     assert done.stderr == ''
     written = read(tmp_path / 'out' / f'{case.name}.json')
     assert written['report'] == ReportInferencer(taught)(case)[0]['report']
-    assert written['lesions'][0].keys() == {'id', 'frame', 'bbox', 'disease', 'score', 'counted'}
+    assert written['lesions'][0].keys() == {
+        'id',
+        'frame',
+        'bbox',
+        'disease',
+        'score',
+        'counted',
+        'origin',
+    }
     assert {f'{case.name}.html', 'index.html'} <= {
         path.name for path in (tmp_path / 'out').iterdir()
     }

@@ -12,7 +12,6 @@ from tiny import make_cases, make_model
 from mmfwsrg.engine.benchmark.stock import stock_detector, stock_inputs
 from mmfwsrg.engine.config import load_config
 from mmfwsrg.models.detector import boxes as ops
-from mmfwsrg.models.detector import winograd
 from mmfwsrg.models.detector.roi_align import align_by_lookup, align_by_matrix, align_weights
 from mmfwsrg.structures.tensors import IGNORED, PADDING, Truth
 
@@ -91,14 +90,6 @@ def test_roi_align_equals_torchvision(seed, samples):
     expected = torch.where(levels.view(-1, 1, 1, 1) == 0, fine, coarse).permute(0, 2, 3, 1)
     pooled = align_by_lookup(maps, strides, boxes, levels, 7, samples)
     torch.testing.assert_close(pooled.view(expected.shape), expected, atol=1e-4, rtol=0)
-
-
-@given(seed=seeds, regions=st.sampled_from([1, 3, winograd.BLOCK + 1]))
-def test_winograd_equals_the_plain_convolution(seed, regions):
-    torch.manual_seed(seed)
-    x, weight, bias = torch.randn(regions, 5, 4, 4), torch.randn(6, 5, 3, 3), torch.randn(6)
-    expected = torch.nn.functional.conv2d(x, weight, bias, padding=1)
-    torch.testing.assert_close(winograd.convolve(x, weight, bias), expected, atol=1e-4, rtol=0)
 
 
 @pytest.fixture(scope='module', params=[('fwsrg_r18', {}), ('fwsrg_r101', C4)], ids=['FPN', 'C4'])

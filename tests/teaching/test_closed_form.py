@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from tiny import write_encoder
 
+from mmfwsrg.io import sealed_store
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.structures import Case, Disease, Frame, Lesion, TrueBox
 from mmfwsrg.teaching import Assessment, Support
@@ -174,7 +175,6 @@ def cached(tmp_path, monkeypatch):
     encoder = FrozenEncoder.from_pretrained(write_encoder(tmp_path / 'encoder'), [1, 2])
     runs, run = [], FrozenEncoder.__call__
     monkeypatch.setattr(FrozenEncoder, '__call__', lambda s, x: runs.append(1) or run(s, x))
-    monkeypatch.delenv(features.FOLDER_VARIABLE, raising=False)
     frames = [Frame(str(i), tmp_path / f'{i}.png', 64, 32) for i in range(12)]
     for shade, frame in enumerate(frames):
         Image.new('L', (64, 32), 20 * shade).save(frame.path)
@@ -193,14 +193,23 @@ def test_features_are_computed_once_within_a_bound(cached, monkeypatch):
     assert [cache(frame, 16) for frame in frames] and len(cache.kept) == 3
 
 
-def test_a_named_folder_keeps_features_between_runs_within_a_bound(cached, tmp_path, monkeypatch):
+def test_features_outlast_a_run_by_default_sealed_and_within_a_bound(cached, tmp_path, monkeypatch):
     make, frames, runs = cached
-    monkeypatch.setenv(features.FOLDER_VARIABLE, str(folder := tmp_path / 'cache'))
+    monkeypatch.delenv(sealed_store.FOLDER_VARIABLE)
+    monkeypatch.setattr(sealed_store, 'user_cache_path', lambda name: tmp_path / 'home' / name)
     first = make()(frames[0], 16)
     assert torch.equal(make()(frames[0], 16).cells, first.cells) and len(runs) == 1
-    [path] = folder.iterdir()
-    monkeypatch.setattr(features, 'DISK_BYTES', 10 * path.stat().st_size)
-    path.write_bytes(b'damaged')
-    assert torch.equal(make()(frames[0], 16).cells, first.cells)
+    [path] = (folder := tmp_path / 'home/mmfwsrg').iterdir()
+    assert first.cells.numpy().tobytes()[:16] not in path.read_bytes()
+    monkeypatch.setattr(sealed_store, 'DISK_BYTES', 10 * path.stat().st_size)
+    for damaged in (b'', path.read_bytes()[:-1]):
+        path.write_bytes(damaged)
+        assert torch.equal(make()(frames[0], 16).cells, first.cells)
     cache = make()
     assert [cache(frame, 16) for frame in frames] and len(list(folder.iterdir())) == 10
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(cached, monkeypatch):
+    make, frames, runs = cached
+    monkeypatch.setenv(sealed_store.FOLDER_VARIABLE, str(frames[0].path / 'under a file'))
+    assert torch.equal(make()(frames[0], 16).cells, make()(frames[0], 16).cells) and len(runs) == 2

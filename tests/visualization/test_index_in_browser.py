@@ -32,7 +32,7 @@ def listed(page):
 def test_wrong_cases_and_taught_diseases_are_marked(index):
     assert '1 with a missed or false disease' in index.inner_text('header')
     marks = [row.locator('.badge').all_inner_texts() for row in index.locator('tbody tr').all()]
-    assert marks == [[], ['missed', 'taught', 'false'], ['taught']]
+    assert marks == [[], ['false', 'missed', 'taught'], ['taught']]
 
 
 def test_sorting_and_filters(index):

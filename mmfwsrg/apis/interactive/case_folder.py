@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mmfwsrg.errors import UserError
-from mmfwsrg.files import walk_files
+from mmfwsrg.files import digest_of, walk_files
+from mmfwsrg.io.case_records import case_from_plain, case_to_plain, files_of, stamp_of
 from mmfwsrg.io.cases import OnError, find_cases, reporting_errors
 from mmfwsrg.io.converters.output import write_dataset
 from mmfwsrg.io.converters.patients import with_dicom_patients
@@ -17,11 +18,9 @@ from mmfwsrg.io.images.reader import is_dicom, is_image
 from mmfwsrg.io.labels.annotations import Entry
 from mmfwsrg.io.ledger import Ledger
 from mmfwsrg.io.limits import at_most_files
-from mmfwsrg.io.ordering import natural_key, together
+from mmfwsrg.io.ordering import natural_key
 from mmfwsrg.io.sources import SourceFiles
-from mmfwsrg.structures import Case, ClassSplit, Dataset, Disease, Frame
-
-FRAME_FACTS = ('name', 'width', 'height', 'page', 'spacing', 'laterality', 'time')
+from mmfwsrg.structures import Case, ClassSplit, Dataset, Disease
 
 
 class CaseFolder:
@@ -76,49 +75,27 @@ class CaseFolder:
                     yield replace(case, id=home) if '/' in home else case
 
     def to_plain(self, case: Case) -> dict[str, Any]:
-        """With relative paths, so that the folder can move."""
-        frames = [
-            {'path': self._relative(x.path), **{key: getattr(x, key) for key in FRAME_FACTS}}
-            for x in case.frames
-        ]
-        facts = {key: getattr(case, key) for key in ('id', 'patient_id', 'skipped', 'study')}
-        return {**facts, 'source': self._relative(Path(str(case.source))), 'frames': frames}
+        return case_to_plain(case, self.root)
 
     def from_plain(self, plain: Mapping[str, Any]) -> Case:
-        frames = [
-            Frame(
-                **x | {'path': self.root / x['path'], 'spacing': x['spacing'] and (*x['spacing'],)}
-            )
-            for x in plain['frames']
-        ]
-        return replace(
-            Case(**plain),
-            frames=together(frames),
-            source=str(self.root / plain['source']),
-            skipped=tuple((name, reason) for name, reason in plain['skipped']),
-        )
+        return case_from_plain(plain, self.root)
 
     def stamp(self, case: Case) -> str:
-        """It changes whenever a file of the case may have. It reads none of them."""
-        facts = [(self._relative(x), (s := x.stat()).st_size, s.st_mtime_ns) for x in _files(case)]
-        return hashlib.sha256(ascii((facts, [x.name for x in case.frames])).encode()).hexdigest()
+        return stamp_of(case, self.root)
 
     def digest(self, case: Case) -> str:
         """Of its files' content."""
-        total = hashlib.sha256(ascii([x.name for x in case.frames]).encode())
-        for path in _files(case):
-            with path.open('rb') as file:
-                total.update(hashlib.file_digest(file, 'sha256').digest())
-        return total.hexdigest()
+        facts = [x.name for x in case.frames], list(map(digest_of, files_of(case)))
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
     def is_dicom(self, case: Case) -> bool:
-        return all(map(is_dicom, _files(case)))
+        return all(map(is_dicom, files_of(case)))
 
     def with_full_names(self, case: Case) -> Case:
         """Its frames named by their paths in the folder, as in a dataset."""
         frames = (
-            replace(x, name=self._relative(x.path) + x.name.removeprefix(x.file_name))
-            for x in case.frames
+            replace(x, name=x.path.relative_to(self.root).as_posix() + page)
+            for x, page in ((x, x.name.removeprefix(x.file_name)) for x in case.frames)
         )
         return replace(case, frames=tuple(frames))
 
@@ -133,10 +110,3 @@ class CaseFolder:
         dataset = Dataset(self.root, diseases, tuple(named), time_series=time_series)
         entries = [Entry('', case_id=case.id) for case in named]
         write_dataset(out, dataset, entries, {'classes.json': seen}, Ledger(), link=False)
-
-    def _relative(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
-
-
-def _files(case: Case) -> list[Path]:
-    return list(dict.fromkeys(frame.path for frame in case.frames))

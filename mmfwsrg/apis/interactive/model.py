@@ -1,6 +1,5 @@
 """A model whose lessons are separate things, which a program can keep, rename and drop."""
 
-import hashlib
 import io
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
@@ -16,6 +15,7 @@ from mmfwsrg.engine.checkpoint import Checkpoint
 from mmfwsrg.engine.prediction import find_lesions
 from mmfwsrg.engine.teaching import teach_supports, with_teacher
 from mmfwsrg.errors import UserError
+from mmfwsrg.files import digest_of
 from mmfwsrg.io.values import as_text
 from mmfwsrg.models.lesions import Lesions
 from mmfwsrg.structures import Case, CaseReport, Disease, Frame
@@ -33,15 +33,11 @@ LONGEST_NAME = 100
 
 
 class InteractiveModel:
-    """It never changes, so threads can share it. A lesson is the bytes of one taught disease.
-
-    `cache` is a folder for the frozen encoder's features.
-    """
+    """It never changes, so threads can share it. A lesson is the bytes of one taught disease."""
 
     def __init__(
         self,
         checkpoint: Path | None,
-        cache: Path,
         device: str | None = None,
         encoder: str | None = None,
         force: bool = False,
@@ -53,13 +49,11 @@ class InteractiveModel:
         self.can_teach = isinstance(self._checkpoint.teacher, ClosedFormTeacher)
         self.fixed = self._checkpoint.teacher.network.diseases.names
         """The diseases that the detector has a row for, which no lesson can change."""
-        if features := self._checkpoint.features:
-            features.folder = features.folder or cache
-        if checkpoint:
-            with checkpoint.open('rb') as file:
-                self.fingerprint = hashlib.file_digest(file, 'sha256').hexdigest()
-        else:
-            self.fingerprint = self._teacher.features.encoder.fingerprint.hex()
+        self.fingerprint = (
+            digest_of(checkpoint)
+            if checkpoint
+            else self._teacher.features.encoder.fingerprint.hex()
+        )
 
     @property
     def _checkpoint(self) -> Checkpoint:

@@ -13,7 +13,8 @@ from torch.nn.functional import layer_norm
 
 from mmfwsrg.errors import UserError
 
-from ..hardware import autocast
+from ..hardware import autocast, uses_bfloat16
+from .dinov2 import Dinov2, is_dinov2
 from .hugging_face import (
     as_grid,
     check_config,
@@ -29,8 +30,8 @@ TILE_CELLS, MARGIN_CELLS = 32, 2
 
 @dataclass(eq=False)
 class FrozenEncoder:
-    """Plain values and half-precision weights. The network, and with it transformers, is loaded
-    only when a frame is first encoded."""
+    """Plain values and half-precision weights. The network is made only when a frame is first
+    encoded."""
 
     name: str
     layers: list[int]
@@ -45,6 +46,7 @@ class FrozenEncoder:
         self.amp: bool | None = None
         check_config(self.config, self.name)
         self.stride = patch_size(self.config)
+        self.own_networks: dict[tuple[torch.device, torch.dtype], Dinov2] = {}
 
     @classmethod
     def from_pretrained(cls, name: str, layers: Sequence[int]) -> 'FrozenEncoder':
@@ -71,8 +73,12 @@ class FrozenEncoder:
             json.dumps([self.layers, self.config, self.mean, self.std]).encode()
         )
         for weight in self.weights.values():
-            digest.update(weight.numpy().tobytes())
+            digest.update(weight.contiguous().numpy().data)
         return digest.digest()
+
+    @property
+    def precision(self) -> torch.dtype:
+        return torch.bfloat16 if uses_bfloat16(self.device, self.amp) else torch.float32
 
     @cached_property
     def network(self) -> Any:
@@ -88,13 +94,19 @@ class FrozenEncoder:
         mean, std = torch.tensor([self.mean, self.std], device=self.device)[..., None, None]
         pixels = (picture.to(self.device)[None] / 255 - mean) / std
         tile, margin = TILE_CELLS * self.stride, MARGIN_CELLS * self.stride
-        self.network.to(self.device)
-        with autocast(self.device, self.amp):
-            maps = tiled(self.forward_features, pixels, tile, margin)
+        maps = tiled(self.forward_features, pixels, tile, margin)
         cells = [level[0].permute(1, 2, 0).float() for level in maps]
         return torch.cat([layer_norm(x, x.shape[-1:]) for x in cells], -1).half().cpu()
 
     def forward_features(self, pixels: Tensor) -> list[Tensor]:
         grid = [side // self.stride for side in pixels.shape[2:]]
-        states = hidden_states(self.network, pixels)
-        return [as_grid(states[layer], grid) for layer in self.layers]
+        return [as_grid(state, grid) for state in self.hidden_states(pixels)]
+
+    def hidden_states(self, pixels: Tensor) -> Sequence[Tensor]:
+        if is_dinov2(self.config):
+            if (key := (self.device, self.precision)) not in self.own_networks:
+                self.own_networks[key] = Dinov2(self.config, self.weights, *key)
+            return self.own_networks[key](pixels, self.layers)
+        with autocast(self.device, self.amp):
+            states = hidden_states(self.network.to(self.device), pixels)
+        return [states[layer] for layer in self.layers]

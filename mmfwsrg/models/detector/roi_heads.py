@@ -12,7 +12,6 @@ from mmfwsrg.registry import MODELS
 
 from ..backbones.resnet import FROZEN_NORM, Folding
 from ..hardware import has_many_lanes
-from . import winograd
 from .roi_align import align_by_lookup, align_by_matrix, align_weights
 
 
@@ -27,12 +26,6 @@ class Res5RoIHead(Folding, ResLayer):
         self.stride, self.bins, self.samples = strides[-1], bins, samples
         self.width = self.layer4[0].downsample[0].out_channels
         self.start_folding()
-
-    def conv(self, x: Tensor, conv: nn.Conv2d, norm: nn.Module) -> Tensor:
-        is_3x3_on_4x4 = (x.shape[2:], conv.kernel_size, conv.stride) == ((4, 4), (3, 3), (1, 1))
-        if has_many_lanes(x) or not is_3x3_on_4x4:
-            return super().conv(x, conv, norm)
-        return winograd.convolve(x, *self.fold(conv, norm, x.dtype))
 
     def forward(self, maps: Sequence[Tensor], boxes: Tensor) -> Tensor:
         if has_many_lanes(boxes) or self.training:

@@ -1,30 +1,24 @@
 """Each frame's grid of features, computed once."""
 
 import hashlib
-import os
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from threading import Lock
 
 import numpy as np
 import torch
 from cachetools import LRUCache
 from PIL import Image
-from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from mmfwsrg.files import atomic_write
 from mmfwsrg.io.images.reader import read_frame, read_resized, version_of
+from mmfwsrg.io.sealed_store import SealedStore
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.structures import Box, Frame
 
 from .grids import FINE, grid_of
 
 MEMORY_BYTES = 2**30
-DISK_BYTES = 8 * 2**30
-FOLDER_VARIABLE = 'MMFWSRG_CACHE'
 
 
 @dataclass(frozen=True)
@@ -38,17 +32,12 @@ class Features:
 
 
 class FeatureCache:
-    """Keeps the most recently used features in memory.
-
-    They are derived from patients' images, so they reach the disk only if the environment names
-    a folder for them.
-    """
+    """Keeps the most recently used features in memory, and more of them on the disk."""
 
     def __init__(self, encoder: FrozenEncoder) -> None:
         self.encoder = encoder
         self.kept: LRUCache = LRUCache(MEMORY_BYTES, lambda features: features.nbytes)
-        self.folder = Path(name) if (name := os.environ.get(FOLDER_VARIABLE)) else None
-        self.room = 0
+        self.store = SealedStore.of_this_user()
         self.lock = Lock()
 
     def __call__(self, frame: Frame, side: int, window: Box | None = None) -> Features:
@@ -73,33 +62,12 @@ class FeatureCache:
 
     def encode(self, pixels: np.ndarray) -> Tensor:
         picture = torch.from_numpy(pixels).permute(2, 0, 1)
-        if self.folder is None:
+        if self.store is None:
             return self.encoder(picture)
-        facts = repr((pixels.shape, self.encoder.amp, self.encoder.device.type)).encode()
-        name = hashlib.sha256(self.encoder.fingerprint + facts + pixels.tobytes()).hexdigest()
-        path = self.folder / f'{name}.features'
-        with suppress(FileNotFoundError, SafetensorError):
-            os.utime(path)
-            return load(path.read_bytes())['cells']
-        content = save({'cells': (cells := self.encoder(picture).contiguous())})
-        if len(content) > self.room:
-            self.room = make_room(self.folder)
-        self.room -= len(content)
-        with atomic_write(path) as file:
-            file.write(content)
+        facts = repr((pixels.shape, self.encoder.precision, self.encoder.device.type)).encode()
+        secret = hashlib.sha256(self.encoder.fingerprint + facts + pixels.tobytes()).digest()
+        if (content := self.store.get(secret)) is not None:
+            return load(content)['cells']
+        cells = self.encoder(picture).contiguous()
+        self.store.put(secret, save({'cells': cells}))
         return cells
-
-
-def make_room(folder: Path) -> int:
-    """Deletes the longest unused features until a tenth of the bound is free. Returns the room."""
-    files = []
-    for path in folder.glob('*.features'):
-        with suppress(FileNotFoundError):  # Another process may be at it too.
-            files.append((path.stat().st_mtime_ns, path.stat().st_size, path))
-    room = DISK_BYTES - sum(size for _, size, _ in files)
-    for _, size, path in sorted(files):
-        if room >= DISK_BYTES // 10:
-            break
-        path.unlink(missing_ok=True)
-        room += size
-    return room

@@ -19,7 +19,7 @@ function renderDiseases() {
 // The index knows the order of the cases under its filters, which travel in the address.
 for (const link of all('header nav a')) {
   const asked = new URLSearchParams(location.hash.slice(1));
-  if (link.rel) asked.set(link.rel, decodeURIComponent(location.pathname.split('/').pop()));
+  if (link.rel) asked.set(link.rel, location.pathname.split('/').pop());
   link.hash = asked;
 }
 const follow = (selector) => () => one(selector)?.click();
