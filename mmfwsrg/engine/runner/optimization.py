@@ -9,6 +9,7 @@ from mmengine.optim import (
     OptimWrapper,
     _ParamScheduler,
 )
+from mmengine.optim.optimizer.builder import register_transformers_optimizers
 from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
 from mmengine.registry import PARAM_SCHEDULERS as SCHEDULERS
 from torch import nn
@@ -38,6 +39,8 @@ class PartwiseOptimizer:
         self.parts = {key: value for key, value in given.items() if key not in MMENGINE_KEYS}
 
     def __call__(self, model: nn.Module) -> OptimWrapper:
+        if self.wrapper.get('optimizer', {}).get('type') == 'Adafactor' and 'Adafactor' not in OPTIMIZERS:
+            register_transformers_optimizers()  # `compat.imports` put this off.
         trained = {name: x for name, x in model.named_parameters() if x.requires_grad}
         try:
             self.check(list(trained))

@@ -1,6 +1,6 @@
 """A taught disease: a few rows over the frozen features, and the numbers that go with them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from torch import Tensor
 from mmfwsrg.structures import Box, Disease, Frame
 
 from ..assessment import Assessment
-from .blobs import find_blobs, upsample
+from .blobs import Upsampler, find_blobs
 from .contrast import Contrast
 from .features import Features
 from .grids import pool
@@ -28,7 +28,8 @@ class Candidate:
     box: Box
     peak: float
     seen_odds: dict[str, float]
-    """The odds that it is a lesion of each seen disease instead."""
+    """The odds that it is a lesion of each seen disease instead. Empty where the peak is too low
+    to count in any case."""
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,13 @@ class TaughtDisease:
     assessment: Assessment
 
     def candidates(self, frame: Frame, features: Features) -> list[Candidate]:
-        values = apply_rows(features.cells, torch.cat([self.rows, self.contrast.rows]))
-        outline, evidence = upsample(values[..., :2], features.grey, self.size)
-        return [
-            Candidate(box, peak, self.contrast.seen_odds(pool(values[..., 2:], frame, box)))
-            for box, peak in find_blobs(outline, evidence, frame)
-        ]
+        return find_candidates([self], frame, features)[0]
+
+    def candidate(self, box: Box, peak: float, frame: Frame, cells: Tensor) -> Candidate:
+        if self.thresholds and peak < min(self.thresholds):
+            return Candidate(box, peak, {})
+        values = apply_rows(pool(cells, frame, box), self.contrast.rows)
+        return Candidate(box, peak, self.contrast.seen_odds(values))
 
     def is_distinct(self, candidate: Candidate, frames: int, seen: Collection[str]) -> bool:
         """Whether it is more than a case of so many frames can expect from the `seen` diseases."""
@@ -58,6 +60,8 @@ class TaughtDisease:
         return frames * sum(r * candidate.seen_odds[name] for name, r in rates if name in seen) < 1
 
     def passes(self, candidate: Candidate, frames: int, seen: Collection[str]) -> bool:
+        if candidate.peak < min(self.thresholds):
+            return False
         high = candidate.peak >= threshold_for(self.thresholds, frames)
         return high and self.is_distinct(candidate, frames, seen)
 
@@ -82,3 +86,17 @@ class TaughtDisease:
             contrast=Contrast(**plain['contrast']),
             assessment=Assessment(**plain['assessment']),
         )
+
+
+def find_candidates(
+    diseases: Sequence[TaughtDisease], frame: Frame, features: Features
+) -> list[list[Candidate]]:
+    """Those of each disease, all of which use the grid of these features."""
+    cells, upsample, found = features.cells.float(), Upsampler(features.grey), []
+    for disease in diseases:
+        # A product of its own, as one for all would let a disease move another's last bits.
+        maps = (torch.matmul(cells, row[:-1]).add_(row[-1]).numpy() for row in disease.rows)
+        outline, evidence = (upsample(x, disease.size) for x in maps)
+        blobs = find_blobs(outline, evidence, frame)
+        found.append([disease.candidate(box, peak, frame, cells) for box, peak in blobs])
+    return found

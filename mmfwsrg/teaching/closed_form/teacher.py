@@ -15,7 +15,7 @@ from ..assessment import Assessment, claimants
 from ..base import Teacher
 from ..support import Support, annotated_frames, only_frames
 from .claims import Claim, settle
-from .disease import TaughtDisease
+from .disease import TaughtDisease, find_candidates
 from .features import FeatureCache
 from .fitting import fit_disease
 from .grids import useful_sides
@@ -97,13 +97,13 @@ class ClosedFormTeacher(Teacher):
     def claims(self, frame: Frame, diseases: Sequence[TaughtDisease]) -> Iterator[Claim]:
         if self.before_frame:
             self.before_frame()
-        by_side = {side: self.features(frame, side) for side in {x.side for x in diseases}}
-        by_side = {side: replace(x, cells=x.cells.float()) for side, x in by_side.items()}
-        for disease in diseases:
-            for x in disease.candidates(frame, by_side[disease.side]):
-                if score := disease.score(x.peak, self.threshold):
-                    lesion = Lesion(0, frame.name, x.box, disease.disease.name, score, False)
-                    yield Claim(disease, x, lesion)
+        for side in sorted({x.side for x in diseases}):
+            own = [x for x in diseases if x.side == side]
+            for disease, found in zip(own, find_candidates(own, frame, self.features(frame, side))):
+                for x in found:
+                    if score := disease.score(x.peak, self.threshold):
+                        lesion = Lesion(0, frame.name, x.box, disease.disease.name, score, False)
+                        yield Claim(disease, x, lesion)
 
     def look_alikes(self, support: Support) -> set[str]:
         [own] = [x for x in self.taught if x.disease.name == support.name]
