@@ -16,10 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfwsrg.engine.benchmark.measure import Benchmark
+    from mmfwsrg.benchmark.measure import run_benchmark
 
     config = options.open_config(args)
-    write_json(
-        args.out, {'config': args.config, **Benchmark(config, args.quick, args.device).run()}
-    )
+    write_json(args.out, {'config': args.config, **run_benchmark(config, args.quick, args.device)})
     print(f'Wrote {args.out}. Rates are frames a second.')

@@ -1,5 +1,6 @@
 """The first stage of training: the extractor, and with `model.joint` the report side too."""
 
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal
@@ -104,11 +105,13 @@ def _runner_model(checkpoint: Checkpoint, validation: Validation, augment: Augme
     # DDP wants a gradient for every parameter that asks for one.
     for part in (model.case_encoder, model.report_head) if model.decodes else ():
         part.requires_grad_(model.joint)
+    return RunnerModel(
+        model, training_loss(model, augment), lambda _: validation.samples(checkpoint)
+    )
 
-    def loss(batch: CaseBatch) -> Losses:
-        return model.loss(augment(batch.to(model.extractor.device)))
 
-    return RunnerModel(model, loss, lambda cases: validation.samples(checkpoint))
+def training_loss(model: ReportGenerator, augment: Augment) -> Callable[[CaseBatch], Losses]:
+    return lambda batch: model.loss(augment(batch.to(model.extractor.device)))
 
 
 def _loader(config: Config, model: ReportGenerator, validation: Validation) -> TrainingLoader:

@@ -11,13 +11,13 @@ from typing import Any
 
 from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json
-from mmfwsrg.io.images.headers import Header
-from mmfwsrg.io.images.reader import is_dicom, read_header
-from mmfwsrg.io.labels.annotations import Entry, tidy_boxes
-from mmfwsrg.io.labels.coco import read_annotations
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
 from mmfwsrg.structures.boxes import iou
 
+from .images.headers import Header
+from .images.reader import is_dicom, read_header
+from .labels.annotations import Entry, tidy_boxes
+from .labels.coco import read_annotations
 from .ledger import Ledger
 from .limits import check_frames
 from .ordering import natural_key, page_name, together

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from mmfwsrg.apis.interactive import CaseFolder, InteractiveModel, UserError
+from mmfwsrg.apis.interactive import CaseFolder, InteractiveModel, UserError, bare_checkpoint
 
 from .background import Background, StoppedError
 from .cases import Cases, NoSuchCaseError
@@ -22,16 +22,18 @@ class Workbench:
     """`options` are those of `InteractiveModel`."""
 
     def __init__(
-        self, checkpoint: Path | None, cases: Path, workspace: Path, **options: Any
+        self, checkpoint: Path | None, cases: Path, workspace: Path, encoder: str | None = None, **options: Any
     ) -> None:
         folder = CaseFolder(cases)
         if workspace.resolve().is_relative_to(folder.folder):
             raise UserError(f'Nothing is written among the cases. Put {workspace} outside {cases}.')
+        if checkpoint and encoder:
+            raise UserError('A checkpoint brings its own encoder. Give only one of the two.')
         with ExitStack() as on_failure:
             self.db = Workspace(workspace)
             on_failure.callback(self.db.close)
             self.cases = Cases(self.db, folder)
-            model = InteractiveModel(checkpoint, **options)
+            model = InteractiveModel(checkpoint or bare_checkpoint(workspace, encoder), **options)
             self.diseases = Diseases(self.cases, Sketches(self.db), model)
             on_failure.pop_all()
         self.background, self.exports = Background(self.diseases), Exports(self.diseases)

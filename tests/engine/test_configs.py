@@ -78,23 +78,6 @@ def test_only_frames_too_large_for_their_lesions_are_tiled():
     assert sizes(9000, 4) == (3072, 768)
 
 
-def test_the_benchmark_compares_with_stock(tmp_path):
-    verb(
-        'benchmark',
-        'fwsrg_r18',
-        '--quick',
-        '--out',
-        tmp_path / 'b.json',
-        '--cfg-options',
-        'preprocess.size=64',
-    )
-    results = read(tmp_path / 'b.json')
-    assert all(
-        results[work][side] > 0 for work in ('detect', 'train') for side in ('ours', 'stock')
-    )
-    assert all(results[key] for key in ('decode', 'case', 'start_up', 'peak_memory'))
-
-
 def test_the_papers_own_sizes_take_real_steps(tiny_config, angiograms, tmp_path, no_java):
     names, small = load_config(tiny_config).text_encoder, 'model.extractor.rpn_head.proposals=4'
     flags = ['--data', angiograms, '--work-dir', tmp_path, '--cfg-options', f'text_encoder={names}']

@@ -9,7 +9,7 @@ from mmdet.models.task_modules import MaxIoUAssigner
 from mmengine.structures import InstanceData
 from tiny import make_cases, make_model
 
-from mmfwsrg.engine.benchmark.stock import stock_detector, stock_inputs
+from mmfwsrg.benchmark.stock import stock_detector, stock_inputs
 from mmfwsrg.engine.config import load_config
 from mmfwsrg.models.detector import boxes as ops
 from mmfwsrg.models.detector.roi_align import align_by_lookup, align_by_matrix, align_weights

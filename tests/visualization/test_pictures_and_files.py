@@ -63,7 +63,9 @@ def test_a_folder_keeps_its_colours_when_another_model_adds_to_it(tmp_path, case
         gallery.finish({})
     html = [path.read_text('utf-8') for path in (tmp_path / 'out').glob('*.html')]
     assert len(html) == 3
-    assert [set(re.findall(r'"colour":"(#\w+)","initials":"Sc"', x)) for x in html] == [{PALETTE[0]}] * 3
+    assert [set(re.findall(r'"colour":"(#\w+)","initials":"Sc"', x)) for x in html] == [
+        {PALETTE[0]}
+    ] * 3
 
 
 def test_the_best_frame_shows_most_diseases_or_is_the_middle_one(case, report, report_at):

@@ -81,8 +81,9 @@ def test_a_rejection_teaches_its_own_place_and_not_the_rest_of_its_frame(bench):
     assert not any(iou([x.bbox], [spot_of(4)]) > 0.3 for x in bench.report(5).report.lesions)
 
 
-def test_lessons_and_colours_outlast_a_restart(start):
+def test_lessons_and_colours_outlast_a_restart_that_downloads_nothing(start, monkeypatch):
     teach(bench := start())
+    monkeypatch.delattr('mmfwsrg.models.backbones.frozen.read_pretrained')
     before, colours = bench.report(6).report, bench.diseases.colours
     bench = start()
     assert bench.report(6).report == before and bench.diseases.colours == colours

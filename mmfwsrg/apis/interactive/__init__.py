@@ -9,7 +9,7 @@ from mmfwsrg.visualization.pages import page_html
 from mmfwsrg.visualization.rendering import templates
 
 from .case_folder import CaseFolder
-from .model import InteractiveModel
+from .model import InteractiveModel, bare_checkpoint
 from .pictures import frame_picture
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     'Sentence',
     'TrueBox',
     'UserError',
+    'bare_checkpoint',
     'disease_colours',
     'frame_picture',
     'initials',

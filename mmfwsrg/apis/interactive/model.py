@@ -1,5 +1,6 @@
 """A model whose lessons are separate things, which a program can keep, rename and drop."""
 
+import hashlib
 import io
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
@@ -35,25 +36,15 @@ LONGEST_NAME = 100
 class InteractiveModel:
     """It never changes, so threads can share it. A lesson is the bytes of one taught disease."""
 
-    def __init__(
-        self,
-        checkpoint: Path | None,
-        device: str | None = None,
-        encoder: str | None = None,
-        force: bool = False,
-    ) -> None:
-        self.inferencer = ReportInferencer(checkpoint, device, encoder=encoder, force=force)
+    def __init__(self, checkpoint: Path, device: str | None = None, force: bool = False) -> None:
+        self.inferencer = ReportInferencer(checkpoint, device, force=force)
         if (threshold := self._checkpoint.model.threshold) is None:
             raise UserError(f'{checkpoint} has no detector, so it has no boxes to correct.')
         self.threshold, self.time_series = threshold, self._checkpoint.recipe.time_series
         self.can_teach = isinstance(self._checkpoint.teacher, ClosedFormTeacher)
         self.fixed = self._checkpoint.teacher.network.diseases.names
         """The diseases that the detector has a row for, which no lesson can change."""
-        self.fingerprint = (
-            digest_of(checkpoint)
-            if checkpoint
-            else self._teacher.features.encoder.fingerprint.hex()
-        )
+        self.fingerprint = digest_of(checkpoint)
 
     @property
     def _checkpoint(self) -> Checkpoint:
@@ -171,6 +162,14 @@ class InteractiveModel:
         self, folder: Path, exports: Collection[str], colours: Mapping[str, str]
     ) -> ReportFolder:
         return ReportFolder(folder, self.inferencer, exports, colours)
+
+
+def bare_checkpoint(folder: Path, encoder: str | None) -> Path:
+    """One that knows no disease. It is kept in the folder, so that only its first use downloads."""
+    path = folder / f'bare-{hashlib.sha256(ascii(encoder).encode()).hexdigest()[:8]}.pth'
+    if not path.exists():
+        ReportInferencer(device='cpu', encoder=encoder).save(path)
+    return path
 
 
 def _pack(content: Mapping[str, Any]) -> bytes:

@@ -39,7 +39,10 @@ class PartwiseOptimizer:
         self.parts = {key: value for key, value in given.items() if key not in MMENGINE_KEYS}
 
     def __call__(self, model: nn.Module) -> OptimWrapper:
-        if self.wrapper.get('optimizer', {}).get('type') == 'Adafactor' and 'Adafactor' not in OPTIMIZERS:
+        if (
+            self.wrapper.get('optimizer', {}).get('type') == 'Adafactor'
+            and 'Adafactor' not in OPTIMIZERS
+        ):
             register_transformers_optimizers()  # `compat.imports` put this off.
         trained = {name: x for name, x in model.named_parameters() if x.requires_grad}
         try:

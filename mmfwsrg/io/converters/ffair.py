@@ -8,15 +8,15 @@ from typing import Any
 
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
-from mmfwsrg.io.folder import case_of
-from mmfwsrg.io.labels.annotations import Entry
-from mmfwsrg.io.labels.shapes import corners
-from mmfwsrg.io.ledger import Ledger
-from mmfwsrg.io.limits import check_report
-from mmfwsrg.io.sources import SourceFiles
-from mmfwsrg.io.values import SPLITS, as_number, as_text
 from mmfwsrg.structures import Case, Dataset, TrueBox
 
+from ..folder import case_of
+from ..labels.annotations import Entry
+from ..labels.shapes import corners
+from ..ledger import Ledger
+from ..limits import check_report
+from ..sources import SourceFiles
+from ..values import SPLITS, as_number, as_text
 from .ffair_classes import as_code, group_codes, name_codes
 from .frames import gather_cases
 from .output import check_free, write_dataset

@@ -10,13 +10,14 @@ from typing import Any, NoReturn
 
 from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json, write_text
-from mmfwsrg.io.folder import split_classes
-from mmfwsrg.io.labels.annotations import Entry
-from mmfwsrg.io.ledger import Ledger
-from mmfwsrg.io.ordering import rank
-from mmfwsrg.io.tables import read_table
-from mmfwsrg.io.values import as_number, as_text
 from mmfwsrg.structures import ClassSplit, Disease
+
+from ..folder import split_classes
+from ..labels.annotations import Entry
+from ..ledger import Ledger
+from ..ordering import rank
+from ..tables import read_table
+from ..values import as_number, as_text
 
 # From the code released with the paper, which lists 40 of the 46 classes.
 NOVEL = (3, 3.1, 3.4, 3.6, 4.2, 20, 38)

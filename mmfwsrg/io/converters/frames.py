@@ -4,17 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from mmfwsrg.errors import UserError, some
-from mmfwsrg.io.folder import group_entries
-from mmfwsrg.io.images.headers import Header
-from mmfwsrg.io.images.reader import is_dicom, is_image
-from mmfwsrg.io.labels.annotations import Entry, tidy_boxes
-from mmfwsrg.io.labels.placing import DrawnOn, placed_boxes
-from mmfwsrg.io.ledger import Ledger
-from mmfwsrg.io.limits import check_frames
-from mmfwsrg.io.ordering import frame_order, page_name
-from mmfwsrg.io.sources import SourceFiles
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case, Frame
+
+from ..folder import group_entries
+from ..images.headers import Header
+from ..images.reader import is_dicom, is_image
+from ..labels.annotations import Entry, tidy_boxes
+from ..labels.placing import DrawnOn, placed_boxes
+from ..ledger import Ledger
+from ..limits import check_frames
+from ..ordering import frame_order, page_name
+from ..sources import SourceFiles
 
 
 def gather_cases(

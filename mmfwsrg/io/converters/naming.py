@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from mmfwsrg.io.folder import case_of
-from mmfwsrg.io.images.headers import Header
-from mmfwsrg.io.labels.annotations import Entry
-from mmfwsrg.io.sources import UPLOAD_PREFIX
-from mmfwsrg.io.studies import Study, find_studies
-from mmfwsrg.io.values import as_text
+from ..folder import case_of
+from ..images.headers import Header
+from ..labels.annotations import Entry
+from ..sources import UPLOAD_PREFIX
+from ..studies import Study, find_studies
+from ..values import as_text
 
 ROBOFLOW_SUFFIX = re.compile(r'(_[A-Za-z]{3,4})?\.rf\.[0-9A-Za-z]{16,}(?=\.\w+$)')
 EXPORT_FOLDERS = re.compile(

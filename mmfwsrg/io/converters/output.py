@@ -9,12 +9,13 @@ from typing import Any
 
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import write_json
-from mmfwsrg.io.images.reader import is_dicom
-from mmfwsrg.io.labels.annotations import Entry
-from mmfwsrg.io.ledger import Ledger
-from mmfwsrg.io.sources import RECORD
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame, TrueBox
+
+from ..images.reader import is_dicom
+from ..labels.annotations import Entry
+from ..ledger import Ledger
+from ..sources import RECORD
 
 
 def check_free(out: Path) -> None:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from mmfwsrg.errors import UserError
-from mmfwsrg.io.limits import check_pixels
 from mmfwsrg.structures import Frame
+
+from ..limits import check_pixels
 
 Size = tuple[int, int]
 

@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
-from mmfwsrg.io.ledger import Ledger
-from mmfwsrg.io.limits import check_pixels, check_report
-from mmfwsrg.io.values import as_number, as_split, as_text
 from mmfwsrg.structures import Case, Disease, TrueBox
 
+from ..ledger import Ledger
+from ..limits import check_pixels, check_report
 from ..sources import SourceFiles
+from ..values import as_number, as_split, as_text
 from .annotations import Annotations, Entry, merge_diseases
 from .shapes import Item, box_of, is_cvat_mask, wrong_convention
 

@@ -6,9 +6,10 @@ from typing import Any
 
 from pycocotools import mask as masks
 
-from mmfwsrg.io.images.headers import Size
-from mmfwsrg.io.values import as_number
 from mmfwsrg.structures import Box
+
+from ..images.headers import Size
+from ..values import as_number
 
 Item = dict[str, Any]
 NO_AREA = (0.0, 0.0, 0.0, 0.0)

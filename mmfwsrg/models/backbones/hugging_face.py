@@ -29,6 +29,11 @@ def patch_size(config: Mapping[str, Any]) -> int:
     return int(named[1] if named else config.get('patch_size', 16))
 
 
+def plain_config(config: Any, dropped: Sequence[str] = UNUSED_KEYS) -> dict[str, Any]:
+    plain = json.loads(config.to_json_string(use_diff=False))
+    return {k: v for k, v in plain.items() if k not in dropped and not LOADING_KEYS.search(k)}
+
+
 def make_network(plain: Mapping[str, Any]) -> Any:
     """With random weights."""
     import transformers
@@ -71,8 +76,7 @@ def read_pretrained(
     )
     if missing := sorted(key for key in info['missing_keys'] if 'pooler' not in key):
         raise ValueError(f'it lacks weights such as {missing[0]}, which would be random.')
-    plain = json.loads(config.to_json_string(use_diff=False))
-    plain = {k: v for k, v in plain.items() if k not in dropped and not LOADING_KEYS.search(k)}
+    plain = plain_config(config, dropped)
     if timm := plain.get('pretrained_cfg'):
         mean, std = timm['mean'], timm['std']
     else:

@@ -6,7 +6,6 @@ from itertools import islice
 
 import cv2
 import numpy as np
-from torch import Tensor
 
 from mmfwsrg.structures import Box, Frame
 
@@ -78,4 +77,6 @@ def find_blobs(
 def without_blur(start: int, side: int, scale: float) -> tuple[float, float]:
     """Along one axis, from a blob on the fine grid to the lesion behind it in the frame."""
     true = math.sqrt(max(side**2 - (BLUR * FINE) ** 2, side**2 / 4))
-    return round(scale * (start + (side - true) / 2), 2), round(scale * (start + (side + true) / 2), 2)
+    return round(scale * (start + (side - true) / 2), 2), round(
+        scale * (start + (side + true) / 2), 2
+    )
