@@ -9,6 +9,8 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
+from filelock import FileLock, Timeout
+
 from mmfwsrg.errors import UserError
 
 
@@ -46,6 +48,21 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path, remedy: str) -> Iterator[None]:
+    """Keeps other processes out, and clears away what a killed one left half written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(folder / '.lock', timeout=0, thread_local=False).acquire()
+    except Timeout:
+        raise UserError(f'Another run is using {folder}. {remedy}') from None
+    with held:
+        for leftover in folder.glob('.*.[0-9]*.partial'):
+            if leftover.is_file():
+                leftover.unlink()
+        yield
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from mmfwsrg.errors import UserError, suggest
 
-Config = Mapping[str, Any]
+PartConfig = Mapping[str, Any]
 Count = Annotated[int, 1]
 Positive = Annotated[float, 1e-6]
 Signed = Annotated[float, -math.inf]
@@ -24,13 +24,13 @@ _WORDS: dict[Any, str] = {
 }
 
 
-def call(function: Any, options: Config, where: str, **offered: Any) -> Any:
+def call(function: Any, options: PartConfig, where: str, **offered: Any) -> Any:
     """Calls with a config's options, and with those offered values that it has a name for."""
     names = check_options(function, options, where, *offered)
     return function(**{key: offered[key] for key in offered.keys() & names} | dict(options))
 
 
-def check_options(function: Any, options: Config, where: str, *offered: str) -> set[str]:
+def check_options(function: Any, options: PartConfig, where: str, *offered: str) -> set[str]:
     """Returns the names that the function takes."""
     kinds = _parameters(function)
     for key, value in options.items():

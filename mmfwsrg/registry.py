@@ -7,7 +7,7 @@ from mmengine.registry import DefaultScope, Registry
 
 import mmfwsrg.compat  # noqa: F401
 from mmfwsrg.errors import UserError, suggest
-from mmfwsrg.options import Config, call
+from mmfwsrg.options import PartConfig, call
 
 MODELS = Registry('model', parent=root.MODELS, scope='mmfwsrg')
 TASK_UTILS = Registry('task util', parent=root.TASK_UTILS, scope='mmfwsrg')
@@ -26,7 +26,7 @@ def registered(registry: Registry) -> dict[str, Any]:
     return {**theirs, **registry.module_dict}
 
 
-def build(config: Config, registry: Registry = MODELS, /, **offered: Any) -> Any:
+def build(config: PartConfig, registry: Registry = MODELS, /, **offered: Any) -> Any:
     """Builds a registered part. Widths pass from part to part as `offered` values."""
     options = dict(config)
     name, valid = str(options.pop('type', None)), registered(registry)

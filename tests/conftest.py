@@ -22,7 +22,7 @@ def shared_data():
 
 @pytest.fixture(scope='session')
 def angiograms(tmp_path_factory):
-    from mmfwsrg.datasets.synthetic import write_angiograms
+    from mmfwsrg.demo.synthetic import write_angiograms
 
     root = tmp_path_factory.mktemp('angiograms')
     write_angiograms(root, cases=60, size=64, seed=0)
@@ -65,7 +65,7 @@ def imprinting(tmp_path_factory, steps_config, trained):
     """That model as a checkpoint that teaches by the paper's steps."""
     from mmfwsrg.engine.checkpoint import load_checkpoint
     from mmfwsrg.engine.config import load_config
-    from mmfwsrg.engine.testing import as_configured
+    from mmfwsrg.engine.testing.pipeline import as_configured
 
     path = tmp_path_factory.mktemp('imprinting') / 'model.pth'
     base = load_checkpoint(trained / 'model.pth')
@@ -89,7 +89,7 @@ def support(tmp_path_factory, angiograms, tested):
     from running import edited_copy, read
     from tiny import UNHEARD
 
-    from mmfwsrg.engine.demo import write_support
+    from mmfwsrg.demo.pipeline import write_support
 
     folder = tmp_path_factory.mktemp('support')
     frames = read(tested / 'protocol.json')['draws'][0]['support']['annular leakage']

@@ -8,8 +8,9 @@ import torch
 from torch import nn
 
 from mmfwsrg.datasets.loader import make_truth
-from mmfwsrg.engine.checkpoint import Recipe, build_model, plain
+from mmfwsrg.engine.checkpoint import plain
 from mmfwsrg.engine.config import load_config
+from mmfwsrg.engine.model_spec import ModelSpec, build_model
 from mmfwsrg.models import Diseases
 from mmfwsrg.models.hardware import seeded
 from mmfwsrg.registry import MODELS
@@ -118,12 +119,12 @@ def make_model(name, seed=0, **options):
         name, None if name.startswith(('fwsrg', 'pointing')) else 'fwsrg_r18', options
     )
     torch.manual_seed(seed)
-    recipe = Recipe(
+    spec = ModelSpec(
         plain({'lesion_sides': [8, 32], 'max_length': 24, **config.model}), [64, 64], '', [], {}
     )
     vectors = torch.tensor([name_vector(name) for name in [*NAMES, UNHEARD[0]]])
     diseases = Diseases([Disease(name) for name in NAMES], [Disease(UNHEARD[0])], vectors)
-    model = build_model(recipe, diseases, Vocabulary.from_reports(REPORTS))
+    model = build_model(spec, diseases, Vocabulary.from_reports(REPORTS))
     model.extractor.amp = False
     return model.eval()
 

@@ -15,7 +15,7 @@ from statistics import mean
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from mmfwsrg.evaluation.detection import HIT_IOU, match
+from mmfwsrg.evaluation.metrics.detection import HIT_IOU, match
 from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.structures import Case, Lesion
 from mmfwsrg.structures.boxes import iou

@@ -28,7 +28,7 @@ def train(
 
     `config` is a file or a shipped name, and `cfg_options` has dotted keys.
     """
-    from mmfwsrg.engine.training import train
+    from mmfwsrg.engine.training.pipeline import train
 
     opened, folder = _open(config, data, work_dir, cfg_options, base, fold)
     if opened.resume and resume is None:  # As in MMEngine, load_from then names the epoch.
@@ -62,27 +62,27 @@ def test(
 
     With several processes, all but the first get an empty dict.
     """
-    from mmfwsrg.engine import results
     from mmfwsrg.engine.checkpoint import load_checkpoint
     from mmfwsrg.engine.processes import join
-    from mmfwsrg.engine.testing import check_overrides, run_test
+    from mmfwsrg.engine.testing import results
+    from mmfwsrg.engine.testing.pipeline import check_overrides, run_test
 
     opened, folder = _open(config, data, work_dir, cfg_options, base, fold)
     loaded = load_checkpoint(Path(checkpoint), join(launcher, device))
-    check_overrides(loaded.recipe, cfg_options or {})
+    check_overrides(loaded.spec, cfg_options or {})
     flags = dict(
         quick=quick, force=force, boxes=boxes, support=support and str(support), classes=classes
     )
     options = {key: value for key, value in flags.items() if value}
-    trial, scores = run_test(
+    test_run, scores = run_test(
         opened, loaded, folder, **options, **({} if draws is None else {'draws': draws})
     )
     if scores is None:
         return {}
-    say(results.summary(metrics := results.save_trial(trial, scores, opened, folder)))
+    say(results.summary(metrics := results.save_test_run(test_run, scores, opened, folder)))
     say(f'Wrote {folder / "metrics.json"}.')
     if show_dir:
-        say(f'Open {results.show_trial(trial, Path(show_dir))}.')
+        say(f'Open {results.show_test_run(test_run, Path(show_dir))}.')
     return metrics
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from mmfwsrg.datasets.loader import in_batches, make_batch, prefetch
 from mmfwsrg.engine.checkpoint import load_checkpoint
-from mmfwsrg.engine.initial import untrained_checkpoint
-from mmfwsrg.engine.prediction import find_lesions, predict
+from mmfwsrg.engine.inference.prediction import find_lesions, predict
 from mmfwsrg.engine.teaching import forget, teach
+from mmfwsrg.engine.training.initial import untrained_checkpoint
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import require_free
 from mmfwsrg.io.cases import OnError, reporting_errors
@@ -53,7 +53,7 @@ class ReportInferencer:
             self.checkpoint = load_checkpoint(Path(checkpoint), device)
         self.checkpoint.teacher.set_precision(amp)
         self.force = force
-        self.frames = self.checkpoint.recipe.frame_cache(keep=False)
+        self.frames = self.checkpoint.spec.frame_cache(keep=False)
         self.assessments: dict[str, Assessment] = {}
         """How each disease of the last `teach` did on left-out examples."""
 
@@ -122,7 +122,7 @@ class ReportInferencer:
             for case in chain.from_iterable(batches):
                 with reporting_errors(case.id, on_error):
                     yield [(case, self._write(case, given.lesions(case)))]
-            for note in given.ledger.notes():
+            for note in given.log.notes():
                 say(f'Note: {note}')
             return
         teacher, reporter = self.checkpoint.teacher, self.checkpoint.reporter(self.force)
@@ -153,13 +153,13 @@ class ReportInferencer:
         `data` is the training dataset. Returns for each disease how many of its lesions were
         found when left out in turn, and how many there are. `assessments` then tells more.
         """
-        recipe, teacher = self.checkpoint.recipe, self.checkpoint.teacher
+        spec, teacher = self.checkpoint.spec, self.checkpoint.teacher
         if text_encoder and isinstance(teacher, ImprintingTeacher):
-            recipe = replace(recipe, text_encoder=text_encoder)
+            spec = replace(spec, text_encoder=text_encoder)
             teacher = replace(teacher, text_encoder=text_encoder)
         given = list(as_paths(support)), Path(data) if data else None
         self.checkpoint, self.assessments = teach(
-            replace(self.checkpoint, recipe=recipe, teacher=teacher), *given
+            replace(self.checkpoint, spec=spec, teacher=teacher), *given
         )
         return {name: (x.found or 0, x.lesions) for name, x in self.assessments.items()}
 

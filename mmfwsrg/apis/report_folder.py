@@ -50,7 +50,7 @@ class ReportFolder:
         failures = {f'{n}. {case}': str(error) for n, (case, error) in enumerate(self.unread, 1)}
         written, known = [self.gallery.finish(failures)], self.inferencer
         if 'coco' in self.exports and self.count:
-            time_series = known.checkpoint.recipe.time_series
+            time_series = known.checkpoint.spec.time_series
             written.append(
                 export_coco(self.folder, self.gallery.stored(), known.diseases, time_series)
             )

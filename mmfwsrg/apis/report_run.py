@@ -3,15 +3,13 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from mmengine.dist import get_dist_info
 
 from mmfwsrg.datasets.loader import in_batches
-from mmfwsrg.engine.journal import Journal
+from mmfwsrg.engine.inference.journal import Journal
 from mmfwsrg.engine.processes import patient_gather
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.io.case_records import case_from_plain, case_to_plain, stamp_of
@@ -42,35 +40,22 @@ class ReportRun:
         """In the first process it returns the index and the exports, and `folder` then holds the
         counts and faults of all processes."""
         folder, gather = self.folder, patient_gather()
-        with ExitStack() as stack:
-            if not self.rank:
-                self._lock(stack)
-                self.journal.start(self.settings, self._plan(paths))
-                folder.gallery.save_claims()
-            self.total, unlisted = gather(self.total)[0], len(folder.unread)
-            self._report(boxes)
-            own = folder.unread[unlisted:], folder.not_exported, self.unfamiliar
-            *lists, counts, resumed = zip(*gather((*own, folder.count, self.resumed)))
-            folder.unread[unlisted:], folder.not_exported, self.unfamiliar = (
-                sorted((x for part in parts for x in part), key=str) for parts in lists
-            )
-            self.resumed, folder.count = sum(resumed), sum(counts) + sum(resumed)
-            if self.rank:
-                return []
-            written = folder.finish()
-            self.journal.remove()
-            return written
-
-    def _lock(self, stack: ExitStack) -> None:
-        (out := self.folder.folder).mkdir(parents=True, exist_ok=True)
-        try:
-            stack.enter_context(FileLock(out / '.lock', timeout=0))
-        except Timeout:
-            raise UserError(
-                f'Another run is writing to {out}. Wait, or choose another --out.'
-            ) from None
-        for left_by_a_kill in out.glob('.*.partial'):
-            left_by_a_kill.unlink()
+        if not self.rank:
+            self.journal.start(self.settings, self._plan(paths))
+            folder.gallery.save_claims()
+        self.total, unlisted = gather(self.total)[0], len(folder.unread)
+        self._report(boxes)
+        own = folder.unread[unlisted:], folder.not_exported, self.unfamiliar
+        *lists, counts, resumed = zip(*gather((*own, folder.count, self.resumed)))
+        folder.unread[unlisted:], folder.not_exported, self.unfamiliar = (
+            sorted((x for part in parts for x in part), key=str) for parts in lists
+        )
+        self.resumed, folder.count = sum(resumed), sum(counts) + sum(resumed)
+        if self.rank:
+            return []
+        written = folder.finish()
+        self.journal.remove()
+        return written
 
     def _plan(self, paths: Iterable[Path]) -> Iterator[Any]:
         named: set[tuple[str, str]] = set()

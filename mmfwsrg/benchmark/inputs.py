@@ -9,13 +9,14 @@ import torch
 from mmengine import Config
 from PIL import Image, ImageDraw
 
-from mmfwsrg.engine.checkpoint import Checkpoint, Recipe, build_model, plain
+from mmfwsrg.engine.checkpoint import Checkpoint, plain
+from mmfwsrg.engine.model_spec import ModelSpec, build_model
 from mmfwsrg.models import Diseases
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.models.backbones.hugging_face import plain_config
 from mmfwsrg.models.writer import Familiarity
 from mmfwsrg.structures import Case, Disease, Frame
-from mmfwsrg.structures.tensors import CaseBatch, Truth
+from mmfwsrg.structures.tensors import CaseBatch, Targets
 from mmfwsrg.teaching.closed_form import ClosedFormTeacher, FeatureCache, Settings
 from mmfwsrg.text.vocabulary import Vocabulary
 
@@ -28,14 +29,14 @@ def random_checkpoint(config: Config, device: torch.device) -> Checkpoint:
     closed form, it has an encoder of the default one's size, which also checks each frame."""
     size = config.preprocess.size
     model = plain({'lesion_sides': [size / 14, size / 2], 'max_length': TOKENS, **config.model})
-    recipe = Recipe(model, [size, size], '', [], plain(config.search))
+    spec = ModelSpec(model, [size, size], '', [], plain(config.search))
     known = [Disease(f'disease {n}') for n in range(CLASSES)]
     vocabulary = Vocabulary([f'word{n}' for n in range(WORDS)])
-    generator = build_model(recipe, Diseases(known, [], torch.randn(CLASSES, 768)), vocabulary)
+    generator = build_model(spec, Diseases(known, [], torch.randn(CLASSES, 768)), vocabulary)
     generator.to(device).eval().extractor.amp = config.amp
     if generator.decodes:  # Every report then runs to its full length.
         generator.report_head.get_parameter('out.bias').data[Vocabulary.EOS] = -1e4
-    checkpoint = Checkpoint.of(recipe, generator)
+    checkpoint = Checkpoint.of(spec, generator)
     if not config.closed_form:
         return checkpoint
     network = random_dinov2(max(Settings.layers))
@@ -59,7 +60,7 @@ def random_batch(count: int, side: int) -> CaseBatch:
     frames = torch.randint(256, (count, side, side, 3), dtype=torch.uint8).permute(0, 3, 1, 2)
     corners = torch.rand(count, 3, 2) * side / 2
     boxes = torch.cat([corners, corners + side * (0.1 + 0.4 * torch.rand(count, 3, 2))], -1)
-    truth = Truth(boxes, torch.randint(CLASSES, (count, 3)), torch.ones(count, dtype=torch.bool))
+    truth = Targets(boxes, torch.randint(CLASSES, (count, 3)), torch.ones(count, dtype=torch.bool))
     report = ' '.join(f'word{n}' for n in range(TOKENS - 2))
     case = Case('', (Frame('', Path(), side, side),) * 2, report)
     return CaseBatch([case] * (count // 2), frames, truth)

@@ -31,7 +31,7 @@ def run_benchmark(config: Config, quick: bool, device: str | None = None) -> dic
         'device': torch.cuda.get_device_name() if on_gpu else platform.machine(),
         'threads': torch.get_num_threads(),
         'torch': torch.__version__,
-        'canvas': checkpoint.recipe.canvas,
+        'canvas': checkpoint.spec.canvas,
     }
     with tempfile.TemporaryDirectory() as folder:
         reporting = Reporting(checkpoint, timer, Path(folder), detected)

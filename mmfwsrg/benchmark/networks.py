@@ -6,12 +6,12 @@ from torch import Tensor, nn
 
 from mmfwsrg.datasets.transforms import Augment
 from mmfwsrg.engine.checkpoint import Checkpoint
-from mmfwsrg.engine.detector_stage import training_loss
 from mmfwsrg.engine.runner.model import RunnerModel
 from mmfwsrg.engine.runner.optimization import PartwiseOptimizer
+from mmfwsrg.engine.training.detector_stage import training_loss
 from mmfwsrg.errors import UserError
+from mmfwsrg.models.case_encoders.pooling import plain_memory
 from mmfwsrg.models.detector import LesionDetector
-from mmfwsrg.models.encoders import plain_memory
 from mmfwsrg.models.search import beam_search
 
 from .inputs import TOKENS, random_batch
@@ -26,7 +26,7 @@ class Networks:
             raise UserError('This config has no detector to compare. Try fwsrg_r101 or fwsrg_r18.')
         self.ours: LesionDetector = self.model.extractor
         self.stock = stock_detector(self.ours, config.model.extractor)
-        self.side = checkpoint.recipe.canvas[0]
+        self.side = checkpoint.spec.canvas[0]
 
     @torch.no_grad()
     def detect(self, frames: int) -> dict[str, float]:

@@ -12,7 +12,7 @@ import torch
 
 from mmfwsrg.datasets.loader import make_batch
 from mmfwsrg.engine.checkpoint import Checkpoint
-from mmfwsrg.engine.prediction import predict
+from mmfwsrg.engine.inference.prediction import predict
 from mmfwsrg.io.cases import find_case
 from mmfwsrg.io.sealed_store import FOLDER_VARIABLE, SealedStore
 from mmfwsrg.structures import Disease, TrueBox
@@ -34,7 +34,7 @@ class Reporting:
     def report(self, teacher: Teacher, store: SealedStore | None = None) -> None:
         """As `report` does it, but for writing the page. No feature is in memory."""
         self.forget_features(store)
-        cache = self.checkpoint.recipe.frame_cache(keep=False)
+        cache = self.checkpoint.spec.frame_cache(keep=False)
         batch = make_batch([find_case(self.folder / 'case')], cache)
         predict(teacher, batch, self.checkpoint.reporter())
 

@@ -14,7 +14,7 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.models.backbones.resnet import FROZEN_NORM
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.models.detector.roi_heads import Res5RoIHead
-from mmfwsrg.structures.tensors import Truth
+from mmfwsrg.structures.tensors import Targets
 
 
 def stock_detector(ours: LesionDetector, config: Mapping[str, Any]) -> nn.Module:
@@ -134,7 +134,7 @@ def weights(ours: LesionDetector) -> dict[str, Tensor]:
 
 
 def stock_inputs(
-    ours: LesionDetector, frames: Tensor, truth: Truth
+    ours: LesionDetector, frames: Tensor, truth: Targets
 ) -> tuple[Tensor, list[DetDataSample]]:
     shape = tuple(frames.shape[2:])
     facts = dict(img_shape=shape, pad_shape=shape, ori_shape=shape, scale_factor=(1.0, 1.0))

@@ -32,10 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfwsrg.evaluation.chart import save_chart
-    from mmfwsrg.evaluation.comparison import Comparison
-    from mmfwsrg.evaluation.groups import load_groups
-    from mmfwsrg.evaluation.markup import to_csv, to_latex, to_markdown
+    from mmfwsrg.evaluation.compare.chart import save_chart
+    from mmfwsrg.evaluation.compare.comparison import Comparison
+    from mmfwsrg.evaluation.compare.groups import load_groups
+    from mmfwsrg.evaluation.compare.markup import to_csv, to_latex, to_markdown
 
     comparison = Comparison(load_groups(args.work_dirs, args.names), ranked=not args.unranked)
     markdown = to_markdown(comparison)

@@ -14,6 +14,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfwsrg.engine.demo import run_demo
+    from mmfwsrg.demo.pipeline import run_demo
 
     run_demo(options.open_config(args), args.out, args.cases, args.device)

@@ -1,6 +1,7 @@
 """`mmfwsrg report`."""
 
 import argparse
+from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 
@@ -40,23 +41,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmengine.dist import is_main_process
+
     from mmfwsrg import __version__
     from mmfwsrg.apis import ReportInferencer
     from mmfwsrg.apis.report_folder import ReportFolder
     from mmfwsrg.apis.report_run import ReportRun
     from mmfwsrg.engine.processes import join
-    from mmfwsrg.files import digest_of
+    from mmfwsrg.files import digest_of, locked
     from mmfwsrg.io.cases import entries_of
 
     options.import_parts(args)
     device = join(args.launcher, args.device)
     inferencer = ReportInferencer(args.checkpoint, device, force=args.force)
-    folder = ReportFolder(args.out, inferencer, args.export)
     files = [digest_of(path) for path in (args.checkpoint, args.boxes) if path]
-    job = ReportRun(folder, repr((__version__, files, args.force, sorted(set(args.export)))))
+    settings = repr((__version__, files, args.force, sorted(set(args.export))))
     paths = chain(*map(entries_of, args.cases)) if args.each else args.cases
-    if not (written := job.run(paths, args.boxes)):
-        return
+    with locked(args.out, 'Wait, or choose another --out.') if is_main_process() else nullcontext():
+        job = ReportRun(folder := ReportFolder(args.out, inferencer, args.export), settings)
+        if not (written := job.run(paths, args.boxes)):
+            return
     index, *exports = map(str, written)
     if not (total := folder.count + len(folder.unread)):
         raise UserError(f'{some(args.cases)} holds no case. Check the path.')

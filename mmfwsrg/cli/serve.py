@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmfwsrg.workbench.server import serve
+    from mmfwsrg.workbench.web.server import serve
 
     options.import_parts(args)
     given = {key: getattr(args, key) for key in ('device', 'encoder', 'force')}

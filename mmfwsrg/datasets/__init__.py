@@ -1,1 +1,1 @@
-"""The protocol, batches, augmentation and the synthetic data."""
+"""The registered dataset, the protocol, batches and augmentation."""

@@ -13,7 +13,7 @@ from mmfwsrg.options import Count
 from mmfwsrg.registry import DATASETS
 from mmfwsrg.structures import ClassSplit, Dataset
 
-from .protocol import Level, Protocol, make_protocol
+from .protocol import Protocol, SplitLevel, make_protocol
 from .roles import Fold
 
 
@@ -26,7 +26,7 @@ class CaseDataset:
     classes: str | Mapping[str, Any] = 'classes.json'
     shots: Count = 5
     seed: Annotated[int, -math.inf] = 0
-    level: Level = 'patient'
+    level: SplitLevel = 'patient'
     fold: str | None = None
 
     def __post_init__(self) -> None:

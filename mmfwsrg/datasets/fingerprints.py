@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from threading import Lock
 from typing import Any, NamedTuple
 
@@ -14,8 +13,7 @@ from PIL import Image
 from scipy.fft import dctn
 
 from mmfwsrg.errors import UserError
-from mmfwsrg.io.images.reader import read_values, version_of
-from mmfwsrg.progress import progress
+from mmfwsrg.io.images.reader import map_frames, read_values, version_of
 from mmfwsrg.structures import Case, Frame
 
 from .roles import History
@@ -85,12 +83,7 @@ def content_digest(cases: Sequence[Case]) -> str:
 
 def _read(frames: Iterable[Frame]) -> dict[Frame, Fingerprint]:
     """Less those that cannot be decoded: whatever needs their pixels names the fault."""
-    listed, pool = list(frames), ThreadPoolExecutor(8)
-    try:
-        prints = progress(pool.map(_fingerprint, listed), 'Fingerprinting', total=len(listed))
-        return {frame: own for frame, own in zip(listed, prints) if own}
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return map_frames(_fingerprint, list(frames), 'Fingerprinting')
 
 
 @cached(LRUCache(2**18), key=version_of, lock=Lock())

@@ -11,7 +11,7 @@ from mmengine.dist import all_gather_object, get_dist_info
 
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case, Frame
-from mmfwsrg.structures.tensors import IGNORED, PADDING, CaseBatch, Truth
+from mmfwsrg.structures.tensors import IGNORED, PADDING, CaseBatch, Targets
 
 from .cache import FrameCache
 
@@ -41,7 +41,7 @@ class StreamedFrames:
 
 def make_truth(
     frames: Sequence[Frame], names: Sequence[str], extents: Sequence[Sequence[int]]
-) -> Truth:
+) -> Targets:
     """Boxes of a disease that is not in `names` become regions to ignore."""
     most = max(1, *(len(frame.boxes) for frame in frames))
     boxes = np.zeros((len(frames), most, 4), np.float32)
@@ -55,7 +55,7 @@ def make_truth(
                 IGNORED if box.ignore else label_of.get(box.disease, IGNORED) for box in frame.boxes
             ]
     annotated = torch.tensor([frame.annotated for frame in frames])
-    return Truth(torch.from_numpy(boxes), torch.from_numpy(labels), annotated)
+    return Targets(torch.from_numpy(boxes), torch.from_numpy(labels), annotated)
 
 
 def make_batch(

@@ -13,7 +13,7 @@ from .roles import Fold, History, Roles
 from .support import Support, draw_support, hide_other_boxes, pin_support
 
 Target = Literal['novel', 'val']
-Level = Literal['patient', 'image']
+SplitLevel = Literal['patient', 'image']
 USES = {'train': 'training', 'val': 'validation', 'taught': 'teaching'}
 
 
@@ -40,7 +40,7 @@ class Protocol:
     left_out: dict[str, str]
     draws: tuple[Draw, ...]
     notes: tuple[str, ...]
-    level: Level
+    level: SplitLevel
     target: Target
     shots: int
     seed: int
@@ -84,7 +84,7 @@ def make_protocol(
     *,
     draws: int = 1,
     target: Target = 'novel',
-    level: Level = 'patient',
+    level: SplitLevel = 'patient',
     pinned: Mapping[str, Sequence[str]] | None = None,
     fold: Fold | None = None,
     history: History | None = None,

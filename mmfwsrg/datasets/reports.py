@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from mmfwsrg.io.ledger import Ledger
+from mmfwsrg.io.conversion_log import ConversionLog
 from mmfwsrg.structures import Case, Disease
 from mmfwsrg.text.privacy import Cleaned, ReportCleaner
 
@@ -37,9 +37,9 @@ class ReportFilter:
         return tuple(case for case, names in zip(cases, named) if not names)
 
     def notes(self) -> tuple[str, ...]:
-        ledger = Ledger()
+        log = ConversionLog()
         for id_, cleaned in sorted(self._removed.items()):
             for kind in cleaned.removed:
-                ledger.add(f'Reports with {kind} taken out', id_)
+                log.add(f'Reports with {kind} taken out', id_)
         lost = 'Training reports that lost a sentence naming a val or novel disease'
-        return ledger.notes() + (f'{lost}: {self._shortened:,}.',) * bool(self._shortened)
+        return log.notes() + (f'{lost}: {self._shortened:,}.',) * bool(self._shortened)

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from mmfwsrg.errors import some
+from mmfwsrg.io.conversion_log import ConversionLog
 from mmfwsrg.io.folder import GROUPS
-from mmfwsrg.io.ledger import Ledger
 from mmfwsrg.io.limits import MAX_TOKENS
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Disease
 from mmfwsrg.text.mentions import MentionMatcher
@@ -68,10 +68,10 @@ def setting_table(protocol: Protocol) -> str:
 
 
 def left_out(protocol: Protocol) -> tuple[str, ...]:
-    ledger = Ledger()
+    log = ConversionLog()
     for id_, reason in protocol.left_out.items():
-        ledger.add(f'Left out ({reason})', id_)
-    return ledger.notes()
+        log.add(f'Left out ({reason})', id_)
+    return log.notes()
 
 
 def alias_advice(dataset: Dataset) -> Iterator[str]:

@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from mmfwsrg.options import Config, Count, Positive
+from mmfwsrg.options import Count, PartConfig, Positive
 from mmfwsrg.registry import TRANSFORMS, build
-from mmfwsrg.structures.tensors import IGNORED, PADDING, CaseBatch, Truth
+from mmfwsrg.structures.tensors import IGNORED, PADDING, CaseBatch, Targets
 
 
 class Augment:
-    def __init__(self, transforms: Sequence[Config]) -> None:
+    def __init__(self, transforms: Sequence[PartConfig]) -> None:
         self.transforms = [build(transform, TRANSFORMS) for transform in transforms]
 
     def __call__(self, batch: CaseBatch) -> CaseBatch:
@@ -91,7 +91,7 @@ class Reframe:
         truth = move(batch.truth, centre, step, inner)
         return replace(batch, frames=frames, truth=truth, altered=altered)
 
-    def centres(self, truth: Truth, outer: Tensor, window: Tensor) -> Tensor:
+    def centres(self, truth: Targets, outer: Tensor, window: Tensor) -> Tensor:
         """(F, 2). A window stays inside the frame, or around it if it is the larger."""
         slack = (outer - window).abs() / 2
         anywhere = outer / 2 + slack * signed(window, 2)
@@ -103,7 +103,7 @@ class Reframe:
         return torch.where(use, near.clamp(outer / 2 - slack, outer / 2 + slack), anywhere)
 
 
-def move(truth: Truth, centre: Tensor, step: Tensor, size: Tensor) -> Truth:
+def move(truth: Targets, centre: Tensor, step: Tensor, size: Tensor) -> Targets:
     """A box that loses half its area to the border is ignored, and one that loses all is gone."""
     corners = (truth.boxes.unflatten(-1, (2, 2)) - centre[:, None, None]) / step[:, None, None]
     corners = (corners + size / 2).sort(2).values
@@ -111,4 +111,4 @@ def move(truth: Truth, centre: Tensor, step: Tensor, size: Tensor) -> Truth:
     whole, visible = (c.diff(dim=2).prod(-1)[..., 0] for c in (corners, clipped))
     labels = torch.where(visible < whole / 2, IGNORED, truth.labels)
     labels = torch.where((visible > 0) & (truth.labels != PADDING), labels, PADDING)
-    return Truth(clipped.flatten(2), labels, truth.annotated).compact()
+    return Targets(clipped.flatten(2), labels, truth.annotated).compact()

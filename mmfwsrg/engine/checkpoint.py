@@ -7,73 +7,36 @@ import pickle
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine import registry as root
 
 from mmfwsrg import __version__
 from mmfwsrg.datasets.cache import FrameCache
 from mmfwsrg.datasets.protocol import Protocol
-from mmfwsrg.errors import UserError, suggest
+from mmfwsrg.errors import UserError
 from mmfwsrg.files import atomic_write
 from mmfwsrg.models import Diseases, ReportGenerator
 from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.models.hardware import choose_device
 from mmfwsrg.models.writer import Confirmation, Familiarity, PhraseWriter
-from mmfwsrg.registry import ADAPTATION_STEPS, MODELS, TASK_UTILS, TRANSFORMS, build, registered
+from mmfwsrg.registry import build
 from mmfwsrg.structures import Case
 from mmfwsrg.teaching import Assessment, ClosedFormTeacher, ImprintingTeacher, Teacher
 from mmfwsrg.teaching.closed_form import FeatureCache
 from mmfwsrg.text.vocabulary import Vocabulary
 
+from .inference.reporting import Reporter
 from .migrations import FORMAT, migrate
-from .reporting import Reporter
+from .model_spec import ModelSpec, build_model
 from .runner.stage import run_stage
-
-BUILDING_BLOCKS = (
-    *(f'mmdet.models.{kind}.' for kind in ('backbones', 'necks', 'layers', 'losses')),
-    'mmdet.models.task_modules.coders.',
-    'mmdet.models.task_modules.prior_generators.',
-    'mmcv.cnn.bricks.',
-    'torch.nn.',
-)
-LOADING_KEYS = ('_scope_', 'init_cfg', 'pretrained')
-"""With these, MMEngine imports a package or unpickles a file."""
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """All that a checkpoint holds besides diseases, vocabulary and weights."""
-
-    model: dict[str, Any]
-    canvas: list[int]
-    """The height and width on which the detector sees every frame."""
-    text_encoder: str
-    adaptation: list[dict[str, Any]]
-    search: dict[str, Any]
-    trained_on: dict[str, Any] = field(default_factory=dict)
-    """The `digest` of all cases and of the training cases, and the protocol's settings."""
-    keep_shape: bool = False
-    """Whether a frame keeps its shape on the canvas, or is stretched to fill it."""
-    record: dict[str, Any] = field(default_factory=dict)
-    """What `info` tells of training: how much data it had, and how each disease validated."""
-    time_series: bool = False
-    writer: dict[str, Any] = field(default_factory=lambda: {'type': 'PhraseWriter'})
-    fingerprints: dict[str, Any] = field(default_factory=dict)
-    """Of the frames that it learned from. Checkpoints from before 0.3.0 have none."""
-    training: dict[str, Any] = field(default_factory=dict)
-    """The settings that it was trained with, and how far training ran."""
-
-    def frame_cache(self, keep: bool = True) -> FrameCache:
-        return FrameCache(self.canvas, keep, self.keep_shape)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    recipe: Recipe
+    spec: ModelSpec
     teacher: Teacher
     writer: PhraseWriter
     features: FeatureCache | None = None
@@ -84,20 +47,20 @@ class Checkpoint:
     @classmethod
     def of(
         cls,
-        recipe: Recipe,
+        spec: ModelSpec,
         model: ReportGenerator,
         cache: FrameCache | None = None,
         assessments: Mapping[str, Assessment] | None = None,
     ) -> 'Checkpoint':
-        """One that teaches by the steps of the recipe's `adaptation`, with an unfitted writer."""
-        steps, cache = recipe.adaptation, cache or recipe.frame_cache()
+        """One that teaches by the steps of the spec's `adaptation`, with an unfitted writer."""
+        steps, cache = spec.adaptation, cache or spec.frame_cache()
         teacher = ImprintingTeacher(
-            model, steps, recipe.text_encoder, cache, run_stage, assessments or {}
+            model, steps, spec.text_encoder, cache, run_stage, assessments or {}
         )
-        return cls(recipe, teacher, build(recipe.writer))
+        return cls(spec, teacher, build(spec.writer))
 
     def reporter(self, force: bool = False) -> Reporter:
-        search, time_series = self.recipe.search, self.recipe.time_series
+        search, time_series = self.spec.search, self.spec.time_series
         if self.features:
             extractor, encoder = self.teacher.network.extractor, self.features.encoder
             encoder.device, encoder.amp = extractor.device, extractor.amp
@@ -113,7 +76,7 @@ class Checkpoint:
         content = {
             'format': FORMAT,
             'version': __version__,
-            **plain(vars(self.recipe)),
+            **plain(vars(self.spec)),
             'diseases': network.diseases.to_plain(),
             'vocabulary': network.vocabulary.words,
             'weights': {name: value.cpu() for name, value in network.state_dict().items()},
@@ -140,44 +103,9 @@ def digest(cases: Iterable[Case]) -> str:
     return hashlib.sha256(json.dumps(names).encode()).hexdigest()[:16]
 
 
-def has_same_training_cases(recipe: Recipe, protocol: Protocol) -> bool:
+def has_same_training_cases(spec: ModelSpec, protocol: Protocol) -> bool:
     digests = digest(protocol.train), digest(protocol.train_of_format_2)
-    return recipe.trained_on['train'] in digests
-
-
-def dictionaries(value: Any) -> Iterator[Mapping[str, Any]]:
-    if isinstance(value, Mapping):
-        yield value
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        for item in value:
-            yield from dictionaries(item)
-
-
-def check_parts(recipe: Recipe) -> None:
-    """Allows only our registered parts, the user's, and MMDetection's plain building blocks."""
-    own = {
-        name for r in (MODELS, TASK_UTILS, ADAPTATION_STEPS, TRANSFORMS) for name in r.module_dict
-    }
-    others = {**root.MODELS.module_dict, **registered(MODELS), **registered(TASK_UTILS)}
-    allowed = own | {k for k, kind in others.items() if kind.__module__.startswith(BUILDING_BLOCKS)}
-    for part in dictionaries([recipe.model, recipe.adaptation, recipe.writer]):
-        if keys := [key for key in LOADING_KEYS if part.get(key)]:
-            raise UserError(
-                f'A part of the model has the key {keys[0]!r}, which could run foreign code. '
-                "Remove it: first weights come from the config's top-level `pretrained`."
-            )
-        if 'type' in part and str(part['type']) not in allowed:
-            raise UserError(
-                f'The model names the part {part["type"]!r}, which is not registered. '
-                f'{suggest(str(part["type"]), allowed)} If it is your own, pass --import MODULE.'
-            )
-
-
-def build_model(recipe: Recipe, diseases: Diseases, vocabulary: Vocabulary) -> ReportGenerator:
-    """The one way that a model is made, for training as for every other verb."""
-    check_parts(recipe)
-    return build(recipe.model, diseases=diseases, vocabulary=vocabulary)
+    return spec.trained_on['train'] in digests
 
 
 def read_content(path: Path) -> dict[str, Any]:
@@ -198,12 +126,12 @@ def read_content(path: Path) -> dict[str, Any]:
         raise UserError(f'{path} is not an mmfwsrg checkpoint. Use the model.pth from `train`.')
     if content['format'] not in range(1, FORMAT + 1):
         raise UserError(f'{path} has format {content["format"]}, not {FORMAT}. Upgrade mmfwsrg.')
-    with fitting(path):
+    with explaining_misfits(path):
         return migrate(content)
 
 
 @contextmanager
-def fitting(path: Path) -> Iterator[None]:
+def explaining_misfits(path: Path) -> Iterator[None]:
     try:
         yield
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
@@ -211,15 +139,17 @@ def fitting(path: Path) -> Iterator[None]:
 
 
 def restore(content: Mapping[str, Any], path: Path, device: str = 'cpu') -> Checkpoint:
-    with fitting(path):
-        recipe = Recipe(**{x.name: content[x.name] for x in fields(Recipe) if x.name in content})
+    with explaining_misfits(path):
+        spec = ModelSpec(
+            **{x.name: content[x.name] for x in fields(ModelSpec) if x.name in content}
+        )
         diseases = Diseases.from_plain(content['diseases'])
-        model = build_model(recipe, diseases, Vocabulary(content['vocabulary']))
+        model = build_model(spec, diseases, Vocabulary(content['vocabulary']))
         model.load_state_dict(content['weights'])
     model.to(device)
-    with fitting(path):
+    with explaining_misfits(path):
         assessments = {k: Assessment(**x) for k, x in content.get('assessments', {}).items()}
-        checkpoint = Checkpoint.of(recipe, model, assessments=assessments)
+        checkpoint = Checkpoint.of(spec, model, assessments=assessments)
         if content['wording']:
             checkpoint.writer.load(content['wording'])
         features = content['encoder'] and FeatureCache(FrozenEncoder(**content['encoder']))
@@ -228,7 +158,7 @@ def restore(content: Mapping[str, Any], path: Path, device: str = 'cpu') -> Chec
         teacher = checkpoint.teacher
         if 'closed_form' in content:
             teacher = ClosedFormTeacher.from_plain(model, features, content['closed_form'])
-    return Checkpoint(recipe, teacher, checkpoint.writer, features, familiarity, confirmation)
+    return Checkpoint(spec, teacher, checkpoint.writer, features, familiarity, confirmation)
 
 
 def load_checkpoint(path: str | Path, device: str | None = None) -> Checkpoint:

@@ -9,18 +9,21 @@ from mmengine import Config
 from mmengine.runner import LogProcessor
 
 from mmfwsrg.errors import UserError, suggest
-from mmfwsrg.options import Config as Part
-from mmfwsrg.options import Positive, check_options, check_value
+from mmfwsrg.options import PartConfig, Positive, check_options, check_value
 
-Parts = Sequence[Part] | Part
+Parts = Sequence[PartConfig] | PartConfig
 KINDS = {
-    **dict.fromkeys(('data', 'preprocess', 'model', 'search', 'report_cfg', 'visualizer'), Part),
-    **dict.fromkeys(('train_cfg', 'train_dataloader', 'optim_wrapper', 'writer'), Part),
-    **dict.fromkeys(('default_hooks', 'randomness', 'test_cfg', 'env_cfg', 'log_processor'), Part),
-    **dict.fromkeys(('adaptation', 'augment', 'custom_hooks'), Sequence[Part]),
+    **dict.fromkeys(
+        ('data', 'preprocess', 'model', 'search', 'report_cfg', 'visualizer'), PartConfig
+    ),
+    **dict.fromkeys(('train_cfg', 'train_dataloader', 'optim_wrapper', 'writer'), PartConfig),
+    **dict.fromkeys(
+        ('default_hooks', 'randomness', 'test_cfg', 'env_cfg', 'log_processor'), PartConfig
+    ),
+    **dict.fromkeys(('adaptation', 'augment', 'custom_hooks'), Sequence[PartConfig]),
     **dict.fromkeys(('pretrained', 'extractor_from', 'load_from', 'work_dir'), str | None),
     **dict.fromkeys(('val_evaluator', 'test_evaluator'), Parts),
-    **dict.fromkeys(('closed_form', 'val_cfg'), Part | None),
+    **dict.fromkeys(('closed_form', 'val_cfg'), PartConfig | None),
     'param_scheduler': Parts | None,
     'pretrained_norm': Positive | None,
     'text_encoder': str,

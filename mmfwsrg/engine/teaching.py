@@ -49,20 +49,18 @@ def teach_supports(
         confused = sorted({*own.confused_with, *teacher.look_alikes(support)})
         assessments[support.name] = replace(own, confused_with=confused)
     added = {x.name: fingerprints_of({'taught': x.cases})['taught'] for x in supports}
-    taught = checkpoint.recipe.fingerprints.get('taught', {}) | added
+    taught = checkpoint.spec.fingerprints.get('taught', {}) | added
     return with_teacher(checkpoint, teacher, taught), assessments
 
 
 def with_teacher(checkpoint: Checkpoint, teacher: Teacher, taught: Mapping[str, Any]) -> Checkpoint:
     """`taught` has the fingerprints of each disease's support, so that `test` can leave it out."""
-    prints = {key: x for key, x in checkpoint.recipe.fingerprints.items() if key != 'taught'}
+    prints = {key: x for key, x in checkpoint.spec.fingerprints.items() if key != 'taught'}
     if kept := {
         name: taught[name] for name in sorted(taught) if name in teacher.model.diseases.shots
     }:
         prints['taught'] = kept
-    return replace(
-        checkpoint, teacher=teacher, recipe=replace(checkpoint.recipe, fingerprints=prints)
-    )
+    return replace(checkpoint, teacher=teacher, spec=replace(checkpoint.spec, fingerprints=prints))
 
 
 def warn_if_unfamiliar(checkpoint: Checkpoint, support: Support) -> None:
@@ -82,13 +80,13 @@ def forget(checkpoint: Checkpoint, names: Collection[str]) -> Checkpoint:
             raise UserError(f'The model was trained on {name!r}. Only a taught disease can go.')
         if name not in diseases.shots:
             raise UserError(f'The model was never taught {name!r}. {suggest(name, diseases.shots)}')
-    taught = checkpoint.recipe.fingerprints.get('taught', {})
+    taught = checkpoint.spec.fingerprints.get('taught', {})
     return with_teacher(checkpoint, checkpoint.teacher.remove(names), taught)
 
 
 def training_cases(checkpoint: Checkpoint, root: Path, new: Sequence[Disease]) -> Sequence[Case]:
     """Those that can stand for the absence of the `new` diseases."""
-    diseases, trained_on = checkpoint.model.diseases, checkpoint.recipe.trained_on
+    diseases, trained_on = checkpoint.model.diseases, checkpoint.spec.trained_on
     if not trained_on:
         raise UserError(
             'This model was never trained, so it has no training data. Put frames without the '
@@ -100,7 +98,7 @@ def training_cases(checkpoint: Checkpoint, root: Path, new: Sequence[Disease]) -
     if missing := [name for name in seen if name not in present]:
         raise UserError(f'{root} lacks the seen diseases {missing}. Give the training dataset.')
     classes = ClassSplit(tuple(seen), novel=tuple(name for name in present if name not in seen))
-    prints = checkpoint.recipe.fingerprints
+    prints = checkpoint.spec.fingerprints
     history = history_of(dataset.cases, prints) if 'train' in prints else None
     if history and history.is_other_site:
         raise UserError(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from .overlap import Tokens
+from .metrics.overlap import Tokens
 from .scorer import Predicted
 
 FEW_CASES = 10

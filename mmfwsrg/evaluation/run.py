@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from mmfwsrg.structures import Disease
 
-from .meteor import Meteor
-from .overlap import constant_cider
+from .metrics.meteor import Meteor
+from .metrics.overlap import constant_cider
 from .scorer import Labels, Predicted, Scorer
 from .scores import Scores
 from .setting import DrawOutcome, Setting
@@ -45,7 +45,7 @@ def score_run(
         scores.notes.append('There are no training reports, so the constant one is a scored one.')
     for setting in settings:
         setting.add_values(scores, f'{prefix}{setting.name}/')
-        setting.describe(scores, f'{prefix}{setting.name}')
+        setting.add_to(scores, f'{prefix}{setting.name}')
     if prefix:
         settings[-1].add_values(scores, prefix)
     if untaught := [name for name in novel_names if any(name not in x.taught for x in draws)]:

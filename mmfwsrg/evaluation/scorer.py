@@ -11,10 +11,10 @@ from mmfwsrg.text.mentions import MentionMatcher
 from mmfwsrg.text.tokenizer import scored_tokens
 
 from .bootstrap import Samples, estimate, mean_of_defined
-from .claims import CLAIM_KEYS, claim_scores, read_claims
-from .detection import COCO_IOUS, match
-from .findings import disease_f1, disease_outcomes, grounding
-from .overlap import Pair, cider, overlap_scores
+from .metrics.claims import CLAIM_KEYS, claim_scores, read_claims
+from .metrics.detection import COCO_IOUS, match
+from .metrics.diseases import disease_f1, disease_outcomes, grounding
+from .metrics.overlap import Pair, cider, overlap_scores
 
 TEXT_KEYS = ('BLEU_1', 'BLEU_2', 'BLEU_3', 'BLEU_4', 'METEOR', 'ROUGE_L', 'CIDEr')
 BOX_KEYS = ('bbox_mAP', 'bbox_mAP_50', 'lesion_AP_50')

@@ -12,11 +12,17 @@ from mmfwsrg.structures import Case
 
 from . import notes
 from .bootstrap import RESAMPLES, Resampler, Samples, mean_count, mean_of_defined, mean_over_draws
-from .claims import CLAIM_KEYS
-from .findings import NOVEL_CASE_KEYS, OUTCOMES, disease_f1, disease_outcomes, novel_case_scores
-from .meteor import Meteor
-from .misses import FATES, novel_fates
-from .overlap import Pair
+from .metrics.claims import CLAIM_KEYS
+from .metrics.diseases import (
+    NOVEL_CASE_KEYS,
+    OUTCOMES,
+    disease_f1,
+    disease_outcomes,
+    novel_case_scores,
+)
+from .metrics.meteor import Meteor
+from .metrics.misses import ERROR_TYPES, novel_error_shares
+from .metrics.overlap import Pair
 from .scorer import (
     KEYS,
     TEXT_KEYS,
@@ -46,7 +52,7 @@ _MIX_KEYS = {
         _F1_BEFORE,
         *NOVEL_CASE_KEYS,
         'novel_CIDEr',
-        *FATES,
+        *ERROR_TYPES,
     ),
     **dict.fromkeys((CONSTANT, SHUFFLED), (*_F1_BY_KIND, 'novel_CIDEr')),
     NAME_ALL: _F1_BY_KIND,
@@ -117,7 +123,9 @@ class Setting:
                 samples[MODEL][_F1_BEFORE] = claims['disease_F1']
             samples[MODEL] |= novel_case_scores(mix.cases, mix.reports, novel, read, weights)
             if outcome.proposals is not None and mix.has_detector:
-                fates = novel_fates(mix.cases, mix.reports, outcome.proposals, novel, weights)
+                fates = novel_error_shares(
+                    mix.cases, mix.reports, outcome.proposals, novel, weights
+                )
                 samples[MODEL] |= fates
 
     def score_meteor(self, meteor: Meteor) -> None:
@@ -136,7 +144,7 @@ class Setting:
         unfamiliar = [sum(report.unfamiliar for report in draw.reports) for draw in self.draws]
         scores.counts[f'{prefix}unfamiliar_cases'] = mean_count(unfamiliar)
 
-    def describe(self, scores: Scores, name: str) -> None:
+    def add_to(self, scores: Scores, name: str) -> None:
         scores.settings[name] = {
             'patients': len(self.patients),
             'draws': len(self.draws),

@@ -12,11 +12,11 @@ from mmfwsrg.io.folder import load_classes, load_dataset
 from mmfwsrg.io.limits import check_report
 from mmfwsrg.structures import Case, CaseReport, Sentence
 
+from .metrics.texts import score_settings
 from .run import score_run
 from .scorer import Predicted
 from .scores import Scores
 from .setting import DrawOutcome
-from .texts import score_settings
 
 SHAPE = 'It must map each case id to one report, as in {"case_1": "No leakage is seen."}.'
 Reports = dict[str, CaseReport]

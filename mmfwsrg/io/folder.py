@@ -14,11 +14,11 @@ from mmfwsrg.files import read_json
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame
 from mmfwsrg.structures.boxes import iou
 
+from .conversion_log import ConversionLog
 from .images.headers import Header
 from .images.reader import is_dicom, read_header
 from .labels.annotations import Entry, tidy_boxes
 from .labels.coco import read_annotations
-from .ledger import Ledger
 from .limits import check_frames
 from .ordering import natural_key, page_name, together
 from .values import as_text
@@ -37,22 +37,20 @@ def load_dataset(root: Path) -> Dataset:
             f'{root} is not a dataset folder: it has no annotations.json. '
             'Check the path, or make one with `mmfwsrg convert`.'
         )
-    annotations, ledger = read_annotations(path), Ledger()
-    grouped = group_entries(annotations.entries, ledger)
+    annotations, log = read_annotations(path), ConversionLog()
+    grouped = group_entries(annotations.entries, log)
     files = _locate(root / 'images', (entry.file_name for entry in annotations.entries))
     cases, header = [], cache(_dicom_header)  # The pages of a file share its header.
     for id_ in dict.fromkeys([*annotations.cases, *grouped]):
         if id_ not in grouped:
-            ledger.add('Cases dropped for having no frame', id_)
+            log.add('Cases dropped for having no frame', id_)
             continue
         located = [(entry, files[entry.file_name]) for entry in _in_order(grouped[id_])]
-        frames = together([_frame(entry, file, header(file), ledger) for entry, file in located])
+        frames = together([_frame(entry, file, header(file), log) for entry, file in located])
         cases.append(replace(annotations.cases.get(id_, Case(id_, ())), frames=frames))
     if not cases:
         raise UserError(f'{path} lists no image. Export the annotations again.')
-    return Dataset(
-        root, annotations.diseases, tuple(cases), ledger.notes(), annotations.time_series
-    )
+    return Dataset(root, annotations.diseases, tuple(cases), log.notes(), annotations.time_series)
 
 
 def load_classes(
@@ -99,7 +97,7 @@ def case_of(file_name: str) -> str:
     return as_text(str(path.parent) if path.parent.name else path.stem)
 
 
-def group_entries(entries: Iterable[Entry], ledger: Ledger) -> dict[str, list[Entry]]:
+def group_entries(entries: Iterable[Entry], log: ConversionLog) -> dict[str, list[Entry]]:
     """The entries of each case, with those of one frame merged."""
     cases: dict[str, list[Entry]] = defaultdict(list)
     known: dict[tuple[str, int], Entry] = {}
@@ -109,7 +107,7 @@ def group_entries(entries: Iterable[Entry], ledger: Ledger) -> dict[str, list[En
         if first is entry:
             cases[entry.case_id].append(entry)
         elif (first.case_id, first.size) == (entry.case_id, entry.size):
-            _merge(first, entry, ledger)
+            _merge(first, entry, log)
         else:
             raise UserError(
                 f'{entry.file_name} is listed twice, with different cases or sizes '
@@ -120,7 +118,7 @@ def group_entries(entries: Iterable[Entry], ledger: Ledger) -> dict[str, list[En
     return dict(cases)
 
 
-def _merge(first: Entry, second: Entry, ledger: Ledger) -> None:
+def _merge(first: Entry, second: Entry, log: ConversionLog) -> None:
     """Label Studio lists a frame once for each reader. A lesion that both drew is one lesion."""
     unmatched = list(first.boxes)
     for box in second.boxes:
@@ -128,13 +126,11 @@ def _merge(first: Entry, second: Entry, ledger: Ledger) -> None:
         [overlaps] = iou([box.bbox], [x.bbox for x in alike])
         if (overlaps >= SAME_LESION).any():
             unmatched.remove(alike[overlaps.argmax()])
-            ledger.add(
-                "Lesions drawn twice, of which the first reader's box is kept", first.file_name
-            )
+            log.add("Lesions drawn twice, of which the first reader's box is kept", first.file_name)
         else:
             first.boxes.append(box)
     first.rectangles |= second.rectangles
-    ledger.add('Frames listed twice and merged', first.file_name)
+    log.add('Frames listed twice and merged', first.file_name)
 
 
 def _is_inside(file_name: str) -> bool:
@@ -186,11 +182,11 @@ def _dicom_header(path: Path) -> Header:
     return Header({})
 
 
-def _frame(entry: Entry, path: Path, stated: Header, ledger: Ledger) -> Frame:
+def _frame(entry: Entry, path: Path, stated: Header, log: ConversionLog) -> Frame:
     name, header = (
         page_name(entry.file_name, entry.page),
         stated if entry.size else read_header(path),
     )
     frame = header.frame(name, path, entry.page or 0, entry.size)
-    boxes = tidy_boxes(entry.boxes, (frame.width, frame.height), name, ledger)
-    return replace(frame, annotated=entry.vouches(boxes), boxes=boxes)
+    boxes = tidy_boxes(entry.boxes, (frame.width, frame.height), name, log)
+    return replace(frame, annotated=entry.is_annotated_with(boxes), boxes=boxes)

@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.text.tokenizer import word_set
 
-from .ledger import Ledger
+from .conversion_log import ConversionLog
 from .limits import MAX_REPORT
 from .values import as_text
 
@@ -30,7 +30,7 @@ STAND_INS = dict.fromkeys(
 
 
 def read_table(
-    path: Path, required: Sequence[str], optional: Sequence[str], ledger: Ledger
+    path: Path, required: Sequence[str], optional: Sequence[str], log: ConversionLog
 ) -> Iterator[tuple[str, dict[str, str]]]:
     """Each row below the header, with where it is. Every sheet that has the header is read."""
     wanted = {_plain(column): column for column in (*required, *optional)}
@@ -52,7 +52,7 @@ def read_table(
         header: list[str] = []
         for where, cells in rows:
             if is_header(cells):
-                header = _columns(where, cells, _with_stand_in(wanted, stand_ins, cells), ledger)
+                header = _columns(where, cells, _with_stand_in(wanted, stand_ins, cells), log)
             elif header:
                 yield where, dict.fromkeys(optional, '') | _record(where, header, cells, is_xlsx)
 
@@ -72,14 +72,14 @@ def _with_stand_in(
 
 
 def _columns(
-    where: str, cells: Sequence[str], wanted: Mapping[str, str], ledger: Ledger
+    where: str, cells: Sequence[str], wanted: Mapping[str, str], log: ConversionLog
 ) -> list[str]:
     columns = [wanted.get(_plain(cell), '') for cell in cells]
     if repeated := [column for column in columns if column and columns.count(column) > 1]:
         raise UserError(f'{where} has more than one column for {some(repeated)}. Keep one.')
     for cell, column in zip(cells, columns):
         if cell and not column:
-            ledger.add('Table columns not used', cell)
+            log.add('Table columns not used', cell)
     return columns
 
 

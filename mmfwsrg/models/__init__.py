@@ -2,7 +2,7 @@
 
 import mmfwsrg.compat.imports  # noqa: F401
 
-from . import backbones, detector, encoders, heads, lesion_tokens, plain, writer
+from . import backbones, case_encoders, detector, heads, losses, no_detector, writer
 from .diseases import Diseases
 from .extractor import Extractor
 from .generator import ReportGenerator
@@ -12,10 +12,10 @@ __all__ = [
     'Extractor',
     'ReportGenerator',
     'backbones',
+    'case_encoders',
     'detector',
-    'encoders',
     'heads',
-    'lesion_tokens',
-    'plain',
+    'losses',
+    'no_detector',
     'writer',
 ]

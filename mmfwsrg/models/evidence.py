@@ -5,7 +5,7 @@ from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor
 from torch.nn.functional import normalize, one_hot
 
-from mmfwsrg.structures.tensors import PADDING, Detections, Evidence, take
+from mmfwsrg.structures.tensors import PADDING, Detections, Evidence, batched_gather
 
 PHASES = 4
 MAX_LESIONS = 256
@@ -69,8 +69,8 @@ def gather_evidence(found: Detections, slots: Tensor, boxes: Tensor, hits: Tenso
         frames=frames,
         phases=phase.gather(1, frames),
         labels=found.labels[at],
-        scores=take(scores, chosen) * real,
+        scores=batched_gather(scores, chosen) * real,
         features=normalize(found.features[at].float(), dim=-1),
-        counted=take(counted, chosen) & real,
+        counted=batched_gather(counted, chosen) & real,
         true_labels=torch.where(real, hits[at], PADDING),
     )

@@ -10,9 +10,9 @@ from torch.nn.functional import avg_pool2d, interpolate
 from torch.utils.checkpoint import checkpoint
 
 from mmfwsrg.errors import UserError
-from mmfwsrg.options import Config, Count
+from mmfwsrg.options import Count, PartConfig
 from mmfwsrg.registry import MODELS, build
-from mmfwsrg.structures.tensors import Detections, Truth
+from mmfwsrg.structures.tensors import Detections, Targets
 
 from .backbones.tiles import tiled
 from .diseases import Diseases
@@ -82,7 +82,7 @@ class Extractor(nn.Module):
 
     def __init__(
         self,
-        backbone: Config,
+        backbone: PartConfig,
         grid: Count = 7,
         chunk: Count = 64,
         detail_gain: float = 1,
@@ -133,13 +133,13 @@ class Extractor(nn.Module):
             size = min(size, max(1, CPU_CHUNK_PIXELS // (frames.shape[2] * frames.shape[3])))
         return (slice(start, start + size) for start in range(0, len(frames), size))
 
-    def filled(self, frames: Tensor) -> Tensor:
+    def pad_batch(self, frames: Tensor) -> Tensor:
         """Repeats the last frame up to a multiple of 8 on a GPU: each new shape costs a plan."""
         frames = frames.to(self.device, non_blocking=True)
         missing = -len(frames) % 8 if frames.is_cuda else 0
         return torch.cat([frames, frames[-1:].expand(missing, -1, -1, -1)]) if missing else frames
 
-    def observe(self, frames: Tensor) -> Any:
+    def forward_regions(self, frames: Tensor) -> Any:
         """The work on a chunk that no disease or label mask affects, for `detect` to read."""
         return self.extract_feat(frames)[1]
 
@@ -154,12 +154,12 @@ class Extractor(nn.Module):
         return boxes[..., :0]
 
     def chunk_loss(
-        self, frames: Tensor, truth: Truth, diseases: Diseases, detect: bool
+        self, frames: Tensor, truth: Targets, diseases: Diseases, detect: bool
     ) -> tuple[LossSums, Detections | None]:
-        return {}, self.detect(self.observe(frames), diseases, diseases.mask())
+        return {}, self.detect(self.forward_regions(frames), diseases, diseases.mask())
 
     def loss(
-        self, frames: Tensor, truth: Truth, diseases: Diseases, detect: bool = False
+        self, frames: Tensor, truth: Targets, diseases: Diseases, detect: bool = False
     ) -> tuple[Losses, Detections | None]:
         """With `detect`, also the detections that the report loss is to be based on."""
         chunks = list(self.chunks(frames))

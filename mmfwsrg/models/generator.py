@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mmfwsrg.errors import UserError
-from mmfwsrg.options import Config
+from mmfwsrg.options import PartConfig
 from mmfwsrg.registry import MODELS, build
 from mmfwsrg.structures import Case, CaseReport
 from mmfwsrg.structures.tensors import PADDING, CaseBatch, Detections, Evidence
@@ -31,9 +31,9 @@ class ReportGenerator(nn.Module):
 
     def __init__(
         self,
-        extractor: Config,
-        case_encoder: Config,
-        report_head: Config,
+        extractor: PartConfig,
+        case_encoder: PartConfig,
+        report_head: PartConfig,
         diseases: Diseases,
         vocabulary: Vocabulary,
         lesion_sides: Sequence[float],
@@ -139,7 +139,7 @@ def detect_together(views: Sequence[View], batch: CaseBatch) -> list[Detections]
     shared = views[0][0].extractor
     found: list[list[Detections]] = [[] for _ in views]
     for chunk in shared.chunks(batch.frames):
-        observed = shared.observe(shared.filled(pixels := batch.frames[chunk]))
+        observed = shared.forward_regions(shared.pad_batch(pixels := batch.frames[chunk]))
         for parts, (model, allowed) in zip(found, views):
             parts.append(model.extractor.detect(observed, model.diseases, allowed)[: len(pixels)])
     return [within_frames(Detections.cat(parts), batch) for parts in found]

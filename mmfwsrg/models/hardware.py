@@ -68,7 +68,7 @@ def pool_to_grid(maps: Tensor, grid: int) -> Tensor:
     return adaptive_avg_pool2d(maps, grid)
 
 
-def has_many_lanes(values: Tensor) -> bool:
+def is_cuda(values: Tensor) -> bool:
     """Whether more arithmetic in fewer calls pays, as it does on a GPU."""
     return values.is_cuda
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from mmfwsrg.structures import Lesion
-from mmfwsrg.structures.tensors import CaseBatch, Detections, take
+from mmfwsrg.structures.tensors import CaseBatch, Detections, batched_gather
 
 Lesions = tuple[Lesion, ...]
 """Those of one case, best first, in the pixels of its frames."""
@@ -59,7 +59,7 @@ def as_detections(
     labels, scores, counted = facts[..., 0].long(), facts[..., 1], facts[..., 2] > 0
     to_canvas = batch.box_scales(device) / frame_sizes(batch).to(device)
     distance, nearest = torch.cdist(boxes, found.boxes / to_canvas, torch.inf).min(-1)
-    features = take(found.features, nearest) * (distance < SAME_BOX)[..., None]
+    features = batched_gather(found.features, nearest) * (distance < SAME_BOX)[..., None]
     return Detections(
         boxes * to_canvas,
         labels,

@@ -33,7 +33,7 @@ class Tensors:
         return cls(**{name: torch.cat([vars(p)[name] for p in parts]) for name in vars(parts[0])})
 
 
-def take(values: Tensor, index: Tensor) -> Tensor:
+def batched_gather(values: Tensor, index: Tensor) -> Tensor:
     """Each row's own selection: (F, R, ...) at (F, K) gives (F, K, ...)."""
     trailing = values.shape[2:]
     index = index.view(*index.shape, *[1] * len(trailing))
@@ -41,7 +41,7 @@ def take(values: Tensor, index: Tensor) -> Tensor:
 
 
 @dataclass
-class Truth(Tensors):
+class Targets(Tensors):
     boxes: Tensor  # (F, G, 4) in canvas pixels; G is at least 1
     labels: Tensor  # (F, G): a class, PADDING or IGNORED
     annotated: Tensor  # (F,)
@@ -53,13 +53,15 @@ class Truth(Tensors):
         peers = (self.labels[..., None] == self.labels[:, None]).sum(-1)
         keys = torch.rand(len(peers), count, peers.shape[1], device=peers.device) ** peers[:, None]
         index = torch.where(lesions[:, None], keys, -1).argmax(-1)
-        return take(self.boxes, index), lesions.any(1, keepdim=True)
+        return batched_gather(self.boxes, index), lesions.any(1, keepdim=True)
 
-    def compact(self) -> 'Truth':
+    def compact(self) -> 'Targets':
         """Without the padding that no frame needs."""
         absent = self.labels == PADDING
         order = absent.byte().argsort(dim=1, stable=True)[:, : max(1, int((~absent).sum(1).max()))]
-        return Truth(take(self.boxes, order), take(self.labels, order), self.annotated)
+        return Targets(
+            batched_gather(self.boxes, order), batched_gather(self.labels, order), self.annotated
+        )
 
 
 @dataclass
@@ -68,7 +70,7 @@ class CaseBatch:
 
     cases: Sequence[Case]
     frames: Tensor  # (F, 3, H, W), from 0 to 255
-    truth: Truth | None = None
+    truth: Targets | None = None
     altered: Tensor | None = None  # (B,): the frames no longer show what the report says
     extents: Tensor | None = None  # (F, 2): each frame's width and height on the canvas; None: all
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from mmfwsrg.evaluation.detection import HIT_IOU
+from mmfwsrg.evaluation.metrics.detection import HIT_IOU
 from mmfwsrg.structures import Box, Frame, Lesion
 from mmfwsrg.structures.boxes import iou
 

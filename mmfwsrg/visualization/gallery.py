@@ -75,7 +75,7 @@ class Gallery:
         return name
 
     def save_claims(self) -> None:
-        if self.sources:
+        if not self.show_truth:
             write_json(self.folder / SOURCES, self.sources, indent=None)
             write_json(self.folder / COLOURS, self.colours)
 
@@ -90,6 +90,10 @@ class Gallery:
         self.write(self.claim(case), case, report)
 
     def finish(self, failures: Mapping[str, str]) -> Path:
+        # A case that failed gives up its name.
+        self.sources = {
+            k: x for k, x in self.sources.items() if (self.folder / f'{k}.json').exists()
+        }
         self.save_claims()
         entries = self.tested if self.show_truth else self._stored_entries()
         write_index(

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from mmfwsrg.structures import CaseReport
 
 from .colours import Colours, disease_colours, legend
-from .findings import best_of_each_disease
+from .highlights import best_of_each_disease
 from .rendering import render, write_html
 
 LISTED_WITHOUT_SCRIPTS = 1000

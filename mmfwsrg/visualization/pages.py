@@ -7,7 +7,7 @@ from typing import Any
 from mmfwsrg.structures import Case, CaseReport, Frame
 
 from .colours import Colours, disease_colours, legend
-from .findings import best_frame, best_of_each_disease, best_of_each_sentence
+from .highlights import best_frame, best_of_each_disease, best_of_each_sentence
 from .pictures import embed_frames
 from .rendering import render, write_html
 

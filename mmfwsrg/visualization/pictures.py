@@ -13,7 +13,7 @@ from mmfwsrg.io.images.reader import read_frame
 from mmfwsrg.structures import Box, Case, CaseReport, Frame, Lesion
 from mmfwsrg.structures.boxes import iou
 
-from .findings import best_frame, best_of_each_disease, best_of_each_sentence
+from .highlights import best_frame, best_of_each_disease, best_of_each_sentence
 from .overlays import READABLE_SIDE
 
 LARGEST_SIDE = 1280

@@ -15,7 +15,7 @@ from mmfwsrg.io.images.reader import read_frame
 from mmfwsrg.structures import Case, CaseReport
 
 from .colours import Colours
-from .findings import best_frame
+from .highlights import best_frame
 from .overlays import READABLE_SIDE, draw_boxes
 
 CURVES_PER_ROW = 4

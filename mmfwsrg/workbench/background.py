@@ -1,6 +1,7 @@
 """Works through the cases while nobody waits for anything else."""
 
 import logging
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import Condition, Thread
@@ -78,7 +79,9 @@ class Background:
                 self.diseases.sketches.add(id_, model.sketch(self.cases.open(id_), self._pause))
         except UserError as error:
             self.cases.fail(id_, error)
-        except (ArithmeticError, AssertionError, LookupError, RuntimeError, ValueError) as error:
+        except (OSError, sqlite3.Error, StoppedError):
+            raise
+        except Exception as error:
             logging.exception('The model failed on a case.')
             self.cases.fail(id_, f'The model failed on this case: {error!r}')
         return True

@@ -52,7 +52,7 @@ class Diseases:
     def colours(self) -> dict[str, str]:
         return dict(map(tuple, self.db.run('SELECT name, colour FROM diseases ORDER BY rowid')))
 
-    def describe(self) -> list[dict[str, Any]]:
+    def summaries(self) -> list[dict[str, Any]]:
         rows = self.db.run(
             """SELECT name, colour, stale, assessment, total(boxes) AS boxes,
                 total(boxes > 0) AS cases, total(rejected) AS rejected

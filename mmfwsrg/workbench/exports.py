@@ -70,7 +70,7 @@ class Exports:
     def _checkpoint(self, out: Path, snapshot: Snapshot, _: Request, export: Export) -> str:
         if not (snapshot.model.fixed or snapshot.model.taught):
             raise UserError('The model knows no disease yet. Teach one first.')
-        for x in self.diseases.describe():
+        for x in self.diseases.summaries():
             if not x['fixed'] and not x['assessment']:
                 export.notes.append(f'{x["name"]} was not taught, so it is not in the checkpoint.')
             elif x['assessment'] and x['stale']:

@@ -22,7 +22,12 @@ class Workbench:
     """`options` are those of `InteractiveModel`."""
 
     def __init__(
-        self, checkpoint: Path | None, cases: Path, workspace: Path, encoder: str | None = None, **options: Any
+        self,
+        checkpoint: Path | None,
+        cases: Path,
+        workspace: Path,
+        encoder: str | None = None,
+        **options: Any,
     ) -> None:
         folder = CaseFolder(cases)
         if workspace.resolve().is_relative_to(folder.folder):
@@ -56,7 +61,7 @@ class Workbench:
             'version': self.diseases.current.version,
             'threshold': self.model.threshold,
             'can_teach': self.model.can_teach,
-            'diseases': self.diseases.describe(),
+            'diseases': self.diseases.summaries(),
             'export': self.exports.last and asdict(self.exports.last),
         }
 

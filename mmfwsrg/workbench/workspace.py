@@ -3,15 +3,13 @@
 import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.resources import files
 from pathlib import Path
 from threading import RLock
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from mmfwsrg.apis.interactive import UserError
+from mmfwsrg.apis.interactive import UserError, locked
 
 FORMAT = 1
 DATABASE = 'workspace.sqlite'
@@ -23,21 +21,16 @@ class Workspace:
     def __init__(self, folder: Path) -> None:
         self.folder, self.cache, self.turn = folder, folder / 'cache', RLock()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.lock = FileLock(folder / '.lock', timeout=0, thread_local=False)
-        try:
-            self.lock.acquire()
-        except Timeout:
-            raise UserError(f'Another workbench has {folder} open. Use it, or stop it.') from None
-        self.cache.mkdir(mode=0o700, exist_ok=True)
-        if not (path := folder / DATABASE).exists():
-            path.touch(mode=0o600)
-        self.connection = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
-        self.connection.row_factory = sqlite3.Row
-        try:
+        with ExitStack() as stack:
+            stack.enter_context(locked(folder, 'Use its page, or stop it first.'))
+            self.cache.mkdir(mode=0o700, exist_ok=True)
+            if not (path := folder / DATABASE).exists():
+                path.touch(mode=0o600)
+            self.connection = sqlite3.connect(path, check_same_thread=False, isolation_level=None)
+            stack.callback(self.connection.close)
+            self.connection.row_factory = sqlite3.Row
             self._prepare(path)
-        except BaseException:
-            self.close()
-            raise
+            self.resources = stack.pop_all()
 
     def _prepare(self, path: Path) -> None:
         try:
@@ -55,8 +48,7 @@ class Workspace:
 
     def close(self) -> None:
         with self.turn:
-            self.connection.close()
-        self.lock.release()
+            self.resources.close()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -52,6 +52,10 @@ def test_a_bad_case_is_named_and_the_others_finish(taught, case, tmp_path):
     written = sorted((tmp_path / 'out').glob('*.json'))
     assert [path.name for path in written] == ['Eye-2.json', 'eye.json', 'index-2.json']
     assert len({read(path)['report'] for path in written}) == 1
+    for path in folders[2].iterdir():
+        shutil.copyfile(next(case.iterdir()), path)
+    verb('report', taught, folders[2], '--out', tmp_path / 'out')
+    assert (tmp_path / 'out/cut.json').exists()
 
 
 def test_a_later_run_adds_to_the_folder_and_replaces_only_its_own_case(taught, case, tmp_path):

@@ -9,8 +9,8 @@ from running import ROOT, edited_copy, process, read, refusal, renamed, verb
 from tiny import UNHEARD
 
 from mmfwsrg.apis import ReportInferencer
+from mmfwsrg.demo.pipeline import write_support
 from mmfwsrg.engine.checkpoint import load_checkpoint
-from mmfwsrg.engine.demo import write_support
 from mmfwsrg.engine.teaching import training_cases
 from mmfwsrg.structures import Disease
 

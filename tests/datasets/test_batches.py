@@ -13,7 +13,7 @@ from mmfwsrg.datasets.loader import make_batch
 from mmfwsrg.datasets.sampler import CaseSampler
 from mmfwsrg.datasets.transforms import Reframe
 from mmfwsrg.structures import Case, Frame, TrueBox
-from mmfwsrg.structures.tensors import CaseBatch, Truth
+from mmfwsrg.structures.tensors import CaseBatch, Targets
 
 
 def test_a_frame_is_decoded_once_until_its_file_changes(tmp_path, monkeypatch):
@@ -64,7 +64,7 @@ def bright_boxes(count):
     frames = torch.zeros(count, 3, 64, 96)
     frames[..., 10:26, 50:74] = 255
     boxes = torch.tensor([50.0, 10, 74, 26]).repeat(count, 1, 1)
-    truth = Truth(
+    truth = Targets(
         boxes, torch.zeros(count, 1, dtype=torch.long), torch.ones(count, dtype=torch.bool)
     )
     return CaseBatch([Case(str(n), (None,)) for n in range(count)], frames, truth)

@@ -7,7 +7,7 @@ from running import read, refusal, verb
 from mmfwsrg.engine.checkpoint import plain
 from mmfwsrg.engine.config import SHIPPED, load_config
 from mmfwsrg.engine.runner.optimization import StepAtSharesLR
-from mmfwsrg.engine.sizing import choose_canvas, model_sizes
+from mmfwsrg.engine.training.sizing import choose_canvas, model_sizes
 from mmfwsrg.structures import Case, Frame, TrueBox
 
 NO_NAMES = {'model.extractor.bbox_head.semantic', 'model.case_encoder.multi_view'}

@@ -10,11 +10,11 @@ from running import edited_copy, read, refusal, verb
 
 from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.datasets.dataset import CaseDataset
-from mmfwsrg.datasets.synthetic import write_angiograms
+from mmfwsrg.demo.pipeline import write_support
+from mmfwsrg.demo.synthetic import write_angiograms
 from mmfwsrg.engine.checkpoint import load_checkpoint
-from mmfwsrg.engine.demo import write_support
-from mmfwsrg.engine.held_out import protocol_for
 from mmfwsrg.engine.teaching import training_cases
+from mmfwsrg.engine.testing.held_out import protocol_for
 from mmfwsrg.errors import UserError
 
 

@@ -15,8 +15,8 @@ from tiny import write_config
 
 from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.datasets.dataset import CaseDataset
-from mmfwsrg.datasets.synthetic import write_angiograms
-from mmfwsrg.engine.writer_stage import fit_writer
+from mmfwsrg.demo.synthetic import write_angiograms
+from mmfwsrg.engine.training.writer_stage import fit_writer
 from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.models.writer import Confirmation
 

@@ -11,7 +11,7 @@ from running import ROOT, edited_copy, process, read, refusal, same_weights, ver
 from test_training import fail_at_second_save
 
 from mmfwsrg.apis import ReportInferencer
-from mmfwsrg.engine.report_stage import Examples
+from mmfwsrg.engine.training.report_stage import Examples
 
 THREE_EPOCHS = 'train_cfg = dict(max_epochs=3, val_interval=1)'
 EMA = "dict(type='EMAHook', momentum=0.2)"

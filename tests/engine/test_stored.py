@@ -32,7 +32,7 @@ def test_a_stored_dataset_and_checkpoint_give_what_they_gave(folder):
             assert best == pytest.approx(scores[result['case']], abs=2e-3)
     assert inferencer.teach(DATA).keys() == set(expected['teachable'])
     steps = [{'type': 'FineTune', 'steps': 3}, {'type': 'Calibrate'}]
-    assert inferencer.checkpoint.recipe.adaptation[-2:] == ([] if 'taught' in expected else steps)
+    assert inferencer.checkpoint.spec.adaptation[-2:] == ([] if 'taught' in expected else steps)
 
 
 def test_a_disease_taught_in_format_2_stays_through_more_teaching(tmp_path, capsys):

@@ -9,12 +9,12 @@ from running import ROOT, edited_copy, process, read, refusal, verb
 
 from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.datasets.dataset import CaseDataset
+from mmfwsrg.demo.pipeline import write_support
 from mmfwsrg.engine.checkpoint import digest, load_checkpoint
 from mmfwsrg.engine.config import load_config
-from mmfwsrg.engine.demo import write_support
-from mmfwsrg.engine.held_out import protocol_for
-from mmfwsrg.engine.prediction import Job, run_jobs
-from mmfwsrg.engine.testing import run_trial
+from mmfwsrg.engine.inference.prediction import PredictionTask, run_tasks
+from mmfwsrg.engine.testing.held_out import protocol_for
+from mmfwsrg.engine.testing.pipeline import predict_draws
 from mmfwsrg.errors import UserError
 from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.models.detector import LesionDetector
@@ -23,8 +23,8 @@ from mmfwsrg.text.mentions import MentionMatcher
 
 
 def reports(checkpoint, cases):
-    given = checkpoint.recipe.frame_cache(), checkpoint.reporter()
-    [answers] = run_jobs([Job(checkpoint.teacher, cases)], *given)
+    given = checkpoint.spec.frame_cache(), checkpoint.reporter()
+    [answers] = run_tasks([PredictionTask(checkpoint.teacher, cases)], *given)
     return answers.on(cases)
 
 
@@ -83,22 +83,22 @@ def test_no_disease_is_asserted_without_a_box(tested, angiograms):
 def test_each_draw_starts_from_the_untouched_checkpoint(steps_config, trained):
     checkpoint = load_checkpoint(trained / 'model.pth')
     before = {name: value.clone() for name, value in checkpoint.model.state_dict().items()}
-    steps = run_trial(load_config(steps_config), checkpoint).checkpoint.recipe.adaptation
+    steps = predict_draws(load_config(steps_config), checkpoint).checkpoint.spec.adaptation
     assert [step['type'] for step in steps][-2:] == ['FineTune', 'Calibrate']
     assert all(torch.equal(before[k], value) for k, value in checkpoint.model.state_dict().items())
 
 
 def test_draws_and_settings_look_at_each_frame_once(tiny_config, trained, monkeypatch):
-    filled, encode, looked, encoded = LesionDetector.filled, FeatureCache.encode, [], []
+    filled, encode, looked, encoded = LesionDetector.pad_batch, FeatureCache.encode, [], []
     monkeypatch.setattr(
-        LesionDetector, 'filled', lambda s, f: looked.append(len(f)) or filled(s, f)
+        LesionDetector, 'pad_batch', lambda s, f: looked.append(len(f)) or filled(s, f)
     )
     monkeypatch.setattr(FeatureCache, 'encode', lambda s, x: encoded.append(1) or encode(s, x))
-    trial = run_trial(load_config(tiny_config), load_checkpoint(trained / 'model.pth'), 3)
-    queried = {f.name for d in trial.protocol.draws for c in d.mix for f in c.frames}
+    test_run = predict_draws(load_config(tiny_config), load_checkpoint(trained / 'model.pth'), 3)
+    queried = {f.name for d in test_run.protocol.draws for c in d.mix for f in c.frames}
     assert sum(looked) == len(queried)
     assert len(encoded) == len(
-        queried | {f.name for d in trial.protocol.draws for f in d.support_frames()}
+        queried | {f.name for d in test_run.protocol.draws for f in d.support_frames()}
     )
 
 
@@ -126,9 +126,9 @@ def test_test_scores_what_teach_makes(tested, trained, angiograms, tmp_path):
 def test_a_checkpoint_without_an_encoder_is_tested_by_its_own_steps(
     tiny_config, imprinting, capsys
 ):
-    trial = run_trial(load_config(tiny_config), load_checkpoint(imprinting), quick=True)
+    test_run = predict_draws(load_config(tiny_config), load_checkpoint(imprinting), quick=True)
     assert 'no frozen encoder' in capsys.readouterr().out
-    steps = [step['type'] for step in trial.checkpoint.recipe.adaptation]
+    steps = [step['type'] for step in test_run.checkpoint.spec.adaptation]
     assert steps == ['Imprint', 'FitNewRows', 'Calibrate']
 
 
@@ -144,10 +144,10 @@ def test_an_old_model_trained_without_the_denying_cases_is_accepted(trained, ang
 
     data = CaseDataset(edited_copy(angiograms, tmp_path / 'data', deny))
     protocol, options = data.protocol(), dict(draws=1, target='novel', pinned=None)
-    checkpoint.recipe.fingerprints.clear()
-    checkpoint.recipe.trained_on['train'] = digest(c for c in protocol.train if c.id != first)
+    checkpoint.spec.fingerprints.clear()
+    checkpoint.spec.trained_on['train'] = digest(c for c in protocol.train if c.id != first)
     protocol_for(checkpoint, data, **options)
-    checkpoint.recipe.trained_on['train'] = digest(protocol.train[2:])
+    checkpoint.spec.trained_on['train'] = digest(protocol.train[2:])
     with pytest.raises(UserError, match='training cases could be scored'):
         protocol_for(checkpoint, data, **options)
 

@@ -12,11 +12,11 @@ from running import ENVIRONMENT, ROOT, edited_copy, read, refusal, same_weights,
 from tiny import make_cases, make_model, write_config
 
 from mmfwsrg.apis import ReportInferencer
-from mmfwsrg.datasets.synthetic import write_angiograms
+from mmfwsrg.demo.synthetic import write_angiograms
 from mmfwsrg.engine.checkpoint import Checkpoint, load_checkpoint
-from mmfwsrg.engine.report_stage import Examples, ReportStage
 from mmfwsrg.engine.runner.checkpoint_hook import saved_epochs
 from mmfwsrg.engine.runner.progress_hook import ProgressHook
+from mmfwsrg.engine.training.report_stage import Examples, ReportStage
 from mmfwsrg.models.lesions import list_lesions
 
 LONGER = ['--cfg-options', 'train_cfg.max_epochs=3', 'train_cfg.val_interval=1']
@@ -197,7 +197,7 @@ def test_frames_too_large_for_their_lesions_train_and_report_in_tiles(tiny_confi
     sizes = ['preprocess.size=64', 'preprocess.max_size=64', 'preprocess.lesion_size=30']
     verb('train', tiny_config, '--data', data, '--work-dir', tmp_path, '--cfg-options', *sizes)
     inferencer = ReportInferencer(tmp_path / 'model.pth')
-    assert inferencer.checkpoint.recipe.canvas == [128, 128]
+    assert inferencer.checkpoint.spec.canvas == [128, 128]
     lesions = [x for x in inferencer.detect(data / 'images/case_001') if x['frame'] == '1.jpg']
     per_tile = inferencer.checkpoint.model.extractor.regions.max_lesions
     assert per_tile < len(lesions) <= 4 * per_tile

@@ -8,8 +8,8 @@ from running import read, refusal, verb
 from scipy import stats
 
 from mmfwsrg.evaluation.bootstrap import RESAMPLES, interval
-from mmfwsrg.evaluation.comparison import Comparison
-from mmfwsrg.evaluation.groups import load_groups
+from mmfwsrg.evaluation.compare.comparison import Comparison
+from mmfwsrg.evaluation.compare.groups import load_groups
 from mmfwsrg.evaluation.scores import Scores
 
 KEY = 'mix/CIDEr'

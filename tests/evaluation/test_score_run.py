@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from mmfwsrg.cli.main import main
-from mmfwsrg.evaluation.misses import FATES
+from mmfwsrg.evaluation.metrics.misses import ERROR_TYPES
 from mmfwsrg.evaluation.run import score_run
 from mmfwsrg.evaluation.scorer import Predicted, score_setting
 from mmfwsrg.evaluation.setting import DrawOutcome
@@ -125,7 +125,7 @@ def test_the_harm_of_teaching_by_hand():
 
 
 def test_each_novel_lesion_has_one_fate():
-    cases = [case(fate, 'cyst') for fate in FATES]
+    cases = [case(fate, 'cyst') for fate in ERROR_TYPES]
     found, unproposed, weak, as_seen, as_novel = cases
     reports = [
         said(found, 'cyst'),
@@ -137,7 +137,7 @@ def test_each_novel_lesion_has_one_fate():
     mix = Predicted(cases, reports)
     proposals = {weak.id: np.array([HERE]), unproposed.id: np.array([ELSEWHERE])}
     scores = scored(NOTHING, [DrawOutcome(NOVEL, NOTHING, mix, mix, proposals)])
-    assert [scores.to_json()['metrics'][f'mix/{fate}'] for fate in FATES] == [0.2] * 5
+    assert [scores.to_json()['metrics'][f'mix/{fate}'] for fate in ERROR_TYPES] == [0.2] * 5
 
 
 def test_nulls_have_reasons_and_the_keys_stay():
@@ -250,7 +250,8 @@ def test_score_runs_without_torch_or_java(tmp_path, flags, rouge):
     arguments = score_arguments(tmp_path, ours, true) + flags
     code = (
         'import sys; from mmfwsrg.cli.main import main; main(); '
-        'import mmfwsrg.evaluation.chart, mmfwsrg.evaluation.markup, mmfwsrg.evaluation.run; '
+        'import mmfwsrg.evaluation.compare.chart, mmfwsrg.evaluation.compare.markup; '
+        'import mmfwsrg.evaluation.run; '
         'sys.exit(bool({"torch", "mmengine"} & set(sys.modules)))'
     )
     with pytest.MonkeyPatch.context() as patch:

@@ -9,8 +9,8 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.meteor.meteor import Meteor as LibraryMeteor
 from pycocoevalcap.rouge.rouge import Rouge
 
-from mmfwsrg.evaluation import meteor
-from mmfwsrg.evaluation.overlap import constant_cider, overlap_scores
+from mmfwsrg.evaluation.metrics import meteor
+from mmfwsrg.evaluation.metrics.overlap import constant_cider, overlap_scores
 
 TEXT = st.lists(st.sampled_from(['cyst', 'no', 'left', '.']), max_size=14).map(tuple)
 PAIRS = st.lists(st.tuples(TEXT, TEXT), min_size=2, max_size=6).filter(lambda pairs: pairs[0][1])

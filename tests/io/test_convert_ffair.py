@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmfwsrg.cli.main import main
-from mmfwsrg.datasets.synthetic import write_angiograms
+from mmfwsrg.demo.synthetic import write_angiograms
 from mmfwsrg.errors import UserError
 from mmfwsrg.io.converters.ffair import convert_ffair
 from mmfwsrg.io.converters.ffair_classes import NOVEL, SEEN

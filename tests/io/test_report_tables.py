@@ -5,15 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmfwsrg.errors import UserError
+from mmfwsrg.io.conversion_log import ConversionLog
 from mmfwsrg.io.converters.reports import read_reports
-from mmfwsrg.io.ledger import Ledger
 
 REPORTS = {'007': 'Leakage, 1.5 PD; "late".\n5 µm', '12': '<script>'}
 QUOTED = '"Leakage, 1.5 PD; ""late"".\n5 µm"'
 
 
 def read(path):
-    return {case.id: case.report for case in read_reports(path, Ledger()).values()}
+    return {case.id: case.report for case in read_reports(path, ConversionLog()).values()}
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,10 @@ def test_xlsx_with_a_cover_sheet_a_title_and_numeric_ids(tmp_path):
 
 def test_a_marker_for_missing_is_no_patient(tmp_path):
     (tmp_path / 'a.csv').write_text('case_id,report,patient_id,split\na,A.,NA,\nb,B.,NA,n/a')
-    assert [c.patient for c in read_reports(tmp_path / 'a.csv', Ledger()).values()] == ['a', 'b']
+    assert [c.patient for c in read_reports(tmp_path / 'a.csv', ConversionLog()).values()] == [
+        'a',
+        'b',
+    ]
 
 
 @pytest.mark.parametrize(

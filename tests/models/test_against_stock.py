@@ -13,7 +13,7 @@ from mmfwsrg.benchmark.stock import stock_detector, stock_inputs
 from mmfwsrg.engine.config import load_config
 from mmfwsrg.models.detector import boxes as ops
 from mmfwsrg.models.detector.roi_align import align_by_lookup, align_by_matrix, align_weights
-from mmfwsrg.structures.tensors import IGNORED, PADDING, Truth
+from mmfwsrg.structures.tensors import IGNORED, PADDING, Targets
 
 seeds = st.integers(0, 10_000)
 C4 = {
@@ -51,7 +51,7 @@ def test_assignment_equals_mmdet(most, seed, rule):
     torch.manual_seed(seed)
     boxes, counts = random_boxes(3, 100), [0, 1, most]
     labels = torch.where(torch.arange(most) < torch.tensor(counts)[:, None], 0, PADDING)
-    truth = Truth(random_boxes(3, most), labels, torch.ones(3, dtype=torch.bool))
+    truth = Targets(random_boxes(3, most), labels, torch.ones(3, dtype=torch.bool))
     stock = MaxIoUAssigner(*rule[:2], rule[2] or 0, match_low_quality=rule[2] is not None)
     for frame, (count, matches) in enumerate(zip(counts, ops.assign(boxes, truth, *rule))):
         true = InstanceData(bboxes=truth.boxes[frame, :count], labels=labels[frame, :count])
@@ -62,7 +62,7 @@ def test_assignment_equals_mmdet(most, seed, rule):
 def test_ignored_regions_and_unannotated_frames_are_not_background():
     boxes = torch.tensor([[[2.0, 2, 8, 8], [30, 30, 40, 40]]] * 2)
     crowd = torch.tensor([[[0.0, 0, 20, 20]]] * 2)
-    truth = Truth(crowd, torch.tensor([[IGNORED], [PADDING]]), torch.tensor([True, False]))
+    truth = Targets(crowd, torch.tensor([[IGNORED], [PADDING]]), torch.tensor([True, False]))
     assert ops.assign(boxes, truth, 0.5, 0.5).tolist() == [[IGNORED, ops.BACKGROUND], [IGNORED] * 2]
 
 

@@ -7,9 +7,9 @@ import torch
 from tiny import make_cases, make_model
 
 from mmfwsrg.models import Diseases
+from mmfwsrg.models.case_encoders.pooling import MeanLesionEncoder
 from mmfwsrg.models.detector.bbox_head import ImprintedBBoxHead
-from mmfwsrg.models.detector.losses import SemanticKLLoss
-from mmfwsrg.models.encoders import MeanLesionEncoder
+from mmfwsrg.models.losses import SemanticKLLoss
 from mmfwsrg.structures import Disease
 from mmfwsrg.structures.tensors import IGNORED, Evidence
 from mmfwsrg.teaching.imprinting.imprint import imprint

@@ -9,8 +9,8 @@ import torch
 from tiny import VARIANTS, make_cases, make_model
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from mmfwsrg.models.case_encoders.pooling import plain_memory
 from mmfwsrg.models.detector import boxes
-from mmfwsrg.models.encoders import plain_memory
 from mmfwsrg.models.heads import TransformerReportHead
 from mmfwsrg.models.lesions import as_detections, list_lesions
 from mmfwsrg.models.search import beam_search
@@ -146,7 +146,7 @@ class Calls(TorchDispatchMode):
 
 
 def test_operator_calls_do_not_grow_with_frames_on_the_gpu_path(monkeypatch):
-    monkeypatch.setattr(boxes, 'has_many_lanes', lambda values: True)
+    monkeypatch.setattr(boxes, 'is_cuda', lambda values: True)
     model, totals = make_model('fwsrg_r18').train(), []
     for length in (1, 1, 12):
         batch = make_cases((1, 1))

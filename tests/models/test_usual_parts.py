@@ -8,10 +8,10 @@ import transformers
 from mmengine.logging import HistoryBuffer
 from tiny import make_cases, make_model, write_encoder
 
-from mmfwsrg.engine.pretrained import load_pretrained, with_backbone_settings
+from mmfwsrg.engine.training.pretrained import load_pretrained, with_backbone_settings
 from mmfwsrg.errors import UserError
 from mmfwsrg.models import Extractor
-from mmfwsrg.models.detector.losses import box_loss, class_loss
+from mmfwsrg.models.losses import box_loss, class_loss
 from mmfwsrg.registry import TASK_UTILS, build
 
 PIXELS = torch.rand(2, 3, 64, 96, generator=torch.Generator().manual_seed(0))

@@ -16,7 +16,7 @@ from mmfwsrg.models.findings import FindingMaker, Track
 from mmfwsrg.models.writer import Confirmation, PhraseWriter
 from mmfwsrg.models.writer.examples import Example
 from mmfwsrg.models.writer.inputs import CaseInputs
-from mmfwsrg.models.writer.predictors import Trial
+from mmfwsrg.models.writer.predictors import PhraseTrial
 from mmfwsrg.structures import Case, CaseReport, Disease, Frame, Lesion, TrueBox
 from mmfwsrg.structures.reports import ranked
 from mmfwsrg.text.wording.parsing import parse_report
@@ -103,7 +103,7 @@ def test_a_side_that_the_frames_do_not_show_is_never_learned(seed):
     labels = torch.randint(2, (80, 10), generator=random_numbers).float()
     inputs = {'anatomy': torch.randn(80, 1, 30, generator=random_numbers)}
     assert not list(
-        Trial(phrases, labels, list(map(str, range(80))), ['cyst'] * 80, inputs).run(0.8)
+        PhraseTrial(phrases, labels, list(map(str, range(80))), ['cyst'] * 80, inputs).run(0.8)
     )
 
 

@@ -7,8 +7,8 @@ from torch.nn.functional import normalize
 from mmfwsrg.datasets.dataset import CaseDataset
 from mmfwsrg.datasets.loader import one_case_each
 from mmfwsrg.engine.checkpoint import load_checkpoint
-from mmfwsrg.engine.prediction import Job, run_jobs
-from mmfwsrg.engine.reporting import Reporter
+from mmfwsrg.engine.inference.prediction import PredictionTask, run_tasks
+from mmfwsrg.engine.inference.reporting import Reporter
 from mmfwsrg.models.detector.statistics import RegionStatistics
 from mmfwsrg.structures import Disease, TrueBox
 from mmfwsrg.teaching import Support
@@ -38,7 +38,7 @@ def teach(teacher, steps, name, frames, cases=()):
 
 
 def reports(teacher, cases):
-    [answers] = run_jobs([Job(teacher, cases)], teacher.cache, Reporter())
+    [answers] = run_tasks([PredictionTask(teacher, cases)], teacher.cache, Reporter())
     return answers.on(cases)
 
 

@@ -10,10 +10,10 @@ from tiny import UNHEARD
 from mmfwsrg.apis import ReportInferencer
 from mmfwsrg.datasets.dataset import CaseDataset
 from mmfwsrg.datasets.loader import one_case_each
-from mmfwsrg.datasets.synthetic import write_angiograms
+from mmfwsrg.demo.synthetic import write_angiograms
 from mmfwsrg.engine.checkpoint import load_checkpoint
-from mmfwsrg.engine.prediction import Job, run_jobs
-from mmfwsrg.engine.reporting import Reporter
+from mmfwsrg.engine.inference.prediction import PredictionTask, run_tasks
+from mmfwsrg.engine.inference.reporting import Reporter
 from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.structures import Disease
 from mmfwsrg.structures.boxes import iou
@@ -51,8 +51,8 @@ def strangers(tmp_path_factory):
 
 
 def counted(teacher, cases, trained):
-    cache = load_checkpoint(trained / 'model.pth').recipe.frame_cache()
-    [answers] = run_jobs([Job(teacher, cases)], cache, Reporter())
+    cache = load_checkpoint(trained / 'model.pth').spec.frame_cache()
+    [answers] = run_tasks([PredictionTask(teacher, cases)], cache, Reporter())
     return [{(x.frame, x.bbox, x.disease, x.score) for x in r.counted} for r in answers.on(cases)]
 
 

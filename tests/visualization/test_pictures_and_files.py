@@ -13,8 +13,8 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.structures import Case, CaseReport, Sentence
 from mmfwsrg.visualization import pages, pictures
 from mmfwsrg.visualization.colours import PALETTE, disease_colours, initials
-from mmfwsrg.visualization.findings import best_frame
 from mmfwsrg.visualization.gallery import Gallery
+from mmfwsrg.visualization.highlights import best_frame
 from mmfwsrg.visualization.index import IndexEntry, write_index
 from mmfwsrg.visualization.overlays import draw_boxes
 from mmfwsrg.visualization.plots import plot_cases, plot_curves

@@ -7,7 +7,7 @@ import uvicorn
 from spots import finish, write_cases
 
 from mmfwsrg.models.hardware import seeded
-from mmfwsrg.workbench.routes import make_app
+from mmfwsrg.workbench.web.routes import make_app
 from mmfwsrg.workbench.workbench import Workbench
 
 

@@ -19,7 +19,7 @@ def rows(bench, name=NAME):
 
 
 def described(bench, name=NAME):
-    return next(x for x in bench.diseases.describe() if x['name'] == name)
+    return next(x for x in bench.diseases.summaries() if x['name'] == name)
 
 
 def test_a_lesson_ranks_the_cases_at_once_and_then_boxes_them(bench):

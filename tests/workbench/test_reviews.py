@@ -170,7 +170,7 @@ def test_a_failure_of_the_model_on_one_case_stops_no_other(bench, monkeypatch):
 
 def test_a_workspace_is_refused_if_it_is_open_newer_or_among_the_cases(start, cases, tmp_path):
     bench = start()
-    with pytest.raises(UserError, match='Another workbench'):
+    with pytest.raises(UserError, match='Another run'):
         Workbench(None, cases, tmp_path / 'workspace')
     with pytest.raises(UserError, match='among the cases'):
         Workbench(None, cases, cases / 'work')

@@ -16,7 +16,7 @@ from PIL import Image
 from running import ENVIRONMENT, refusal
 from spots import box, finish, spot_of
 
-from mmfwsrg.workbench.routes import router
+from mmfwsrg.workbench.web.routes import router
 
 KILLS = int(os.environ.get('MMFWSRG_TEST_KILLS', 2))
 

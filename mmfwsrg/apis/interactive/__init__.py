@@ -1,6 +1,7 @@
 """What an interactive program needs, such as the workbench. It may change between releases."""
 
 from mmfwsrg.errors import UserError
+from mmfwsrg.files import locked
 from mmfwsrg.structures import Box, Case, CaseReport, Frame, Lesion, Sentence, TrueBox
 from mmfwsrg.structures.boxes import iou
 from mmfwsrg.structures.reports import ranked
@@ -28,6 +29,7 @@ __all__ = [
     'frame_picture',
     'initials',
     'iou',
+    'locked',
     'page_html',
     'ranked',
     'templates',

@@ -11,12 +11,12 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.files import digest_of, walk_files
 from mmfwsrg.io.case_records import case_from_plain, case_to_plain, files_of, stamp_of
 from mmfwsrg.io.cases import OnError, find_cases, reporting_errors
+from mmfwsrg.io.conversion_log import ConversionLog
 from mmfwsrg.io.converters.output import write_dataset
 from mmfwsrg.io.converters.patients import with_dicom_patients
 from mmfwsrg.io.folder import load_dataset
 from mmfwsrg.io.images.reader import is_dicom, is_image
 from mmfwsrg.io.labels.annotations import Entry
-from mmfwsrg.io.ledger import Ledger
 from mmfwsrg.io.limits import at_most_files
 from mmfwsrg.io.ordering import natural_key
 from mmfwsrg.io.sources import SourceFiles
@@ -109,4 +109,4 @@ class CaseFolder:
         seen = ClassSplit(tuple(sorted({box.disease for box in boxes if not box.ignore})))
         dataset = Dataset(self.root, diseases, tuple(named), time_series=time_series)
         entries = [Entry('', case_id=case.id) for case in named]
-        write_dataset(out, dataset, entries, {'classes.json': seen}, Ledger(), link=False)
+        write_dataset(out, dataset, entries, {'classes.json': seen}, ConversionLog(), link=False)

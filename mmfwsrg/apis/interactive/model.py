@@ -13,7 +13,7 @@ import torch
 
 from mmfwsrg.datasets.loader import make_batch
 from mmfwsrg.engine.checkpoint import Checkpoint
-from mmfwsrg.engine.prediction import find_lesions
+from mmfwsrg.engine.inference.prediction import find_lesions
 from mmfwsrg.engine.teaching import teach_supports, with_teacher
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import digest_of
@@ -40,7 +40,7 @@ class InteractiveModel:
         self.inferencer = ReportInferencer(checkpoint, device, force=force)
         if (threshold := self._checkpoint.model.threshold) is None:
             raise UserError(f'{checkpoint} has no detector, so it has no boxes to correct.')
-        self.threshold, self.time_series = threshold, self._checkpoint.recipe.time_series
+        self.threshold, self.time_series = threshold, self._checkpoint.spec.time_series
         self.can_teach = isinstance(self._checkpoint.teacher, ClosedFormTeacher)
         self.fixed = self._checkpoint.teacher.network.diseases.names
         """The diseases that the detector has a row for, which no lesson can change."""
@@ -104,7 +104,7 @@ class InteractiveModel:
 
     def lesson(self, name: str, assessment: Assessment | None = None) -> bytes:
         disease = self._taught(name)
-        prints = self._checkpoint.recipe.fingerprints.get('taught', {}).get(name)
+        prints = self._checkpoint.spec.fingerprints.get('taught', {}).get(name)
         shown = (assessment or disease.assessment).to_json()
         return _pack({'disease': disease.to_plain(), 'fingerprints': prints, 'assessment': shown})
 

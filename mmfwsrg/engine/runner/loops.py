@@ -13,7 +13,7 @@ from mmengine.runner import BaseLoop, Runner
 
 from mmfwsrg.datasets.support import read_support
 from mmfwsrg.errors import UserError, some, suggest
-from mmfwsrg.evaluation.metrics import ReportMetric, as_samples
+from mmfwsrg.evaluation.metrics.registered import ReportMetric, as_samples
 from mmfwsrg.evaluation.scores import Scores
 from mmfwsrg.options import Count
 from mmfwsrg.registry import LOOPS
@@ -92,11 +92,13 @@ class CaseTestLoop(BaseLoop):
         runner.call_hook('before_test_epoch')
         runner.model.eval()
         runner.call_hook('before_test_iter', batch_idx=0, data_batch=self.options)
-        trial = runner.model.run(self.options, 'predict')
-        runner.call_hook('after_test_iter', batch_idx=0, data_batch=self.options, outputs=trial)
+        test_run = runner.model.run(self.options, 'predict')
+        runner.call_hook('after_test_iter', batch_idx=0, data_batch=self.options, outputs=test_run)
         own = next(x for x in self.evaluator.metrics if isinstance(x, ReportMetric))
-        added = dict(self.added_scores(trial, [x for x in self.evaluator.metrics if x is not own]))
-        scores = own.score_test(**trial.to_score()) if is_main_process() else None
+        added = dict(
+            self.added_scores(test_run, [x for x in self.evaluator.metrics if x is not own])
+        )
+        scores = own.score_test(**test_run.to_score()) if is_main_process() else None
         if scores:
             if clashing := added.keys() & {*scores.samples, *scores.counts}:
                 raise UserError(f'{some(clashing)} exists already. Give your metric a prefix.')
@@ -106,15 +108,15 @@ class CaseTestLoop(BaseLoop):
             'after_test_epoch', metrics={k: v for k, v in metrics.items() if v is not None}
         )
         runner.call_hook('after_test')
-        return trial, scores
+        return test_run, scores
 
     def added_scores(
-        self, trial: Any, metrics: Sequence[Any]
+        self, test_run: Any, metrics: Sequence[Any]
     ) -> Iterator[tuple[str, float | None]]:
         """Each other metric's, in each setting, as means over the draws."""
         evaluator = Evaluator(metrics)
-        evaluator.dataset_meta = trial.data.metainfo
-        for setting, draws in trial.settings().items() if metrics else ():
+        evaluator.dataset_meta = test_run.data.metainfo
+        for setting, draws in test_run.settings().items() if metrics else ():
             samples = (as_samples(draw) for draw in draws if draw.cases)
             scores = [evaluate(evaluator, x, self.runner.work_dir) for x in samples]
             for key in scores[0] if scores else ():

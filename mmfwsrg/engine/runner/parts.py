@@ -9,7 +9,7 @@ from mmengine.hooks import EMAHook, Hook
 from mmengine.registry import Registry
 
 from mmfwsrg.errors import UserError, suggest
-from mmfwsrg.options import Config, call, check_options
+from mmfwsrg.options import PartConfig, call, check_options
 from mmfwsrg.registry import HOOKS, LOOPS, METRICS
 
 from .checkpoint_hook import CheckpointHook
@@ -25,11 +25,11 @@ DEFAULT_HOOKS = {
 EMA_OPTIONS = ('ema_type', 'strict_load', 'begin_iter', 'begin_epoch')
 
 
-def as_list(parts: Config | Sequence[Config] | None) -> list[Config]:
+def as_list(parts: PartConfig | Sequence[PartConfig] | None) -> list[PartConfig]:
     return [parts] if isinstance(parts, Mapping) else list(parts or ())
 
 
-def resolve(config: Config, registry: Registry) -> tuple[Any, dict[str, Any]]:
+def resolve(config: PartConfig, registry: Registry) -> tuple[Any, dict[str, Any]]:
     """The class and its options. It may be MMEngine's, MMDetection's, ours or the user's."""
     options = dict(config)
     name = options.pop('type', None)
@@ -42,12 +42,12 @@ def resolve(config: Config, registry: Registry) -> tuple[Any, dict[str, Any]]:
     return kind, options
 
 
-def check_part(config: Config, registry: Registry, *offered: str) -> None:
+def check_part(config: PartConfig, registry: Registry, *offered: str) -> None:
     kind, options = resolve(config, registry)
     check_options(kind, options, kind.__name__, *offered)
 
 
-def build_part(config: Config, registry: Registry, **offered: Any) -> Any:
+def build_part(config: PartConfig, registry: Registry, **offered: Any) -> Any:
     kind, options = resolve(config, registry)
     try:
         if not issubclass(kind, EMAHook):
@@ -63,7 +63,7 @@ def build_part(config: Config, registry: Registry, **offered: Any) -> Any:
         raise UserError(f'{kind.__name__} cannot be built: {error}') from error
 
 
-def build_hook(config: Config, **offered: Any) -> Hook:
+def build_hook(config: PartConfig, **offered: Any) -> Hook:
     options = dict(config)
     priority = options.pop('priority', None)
     hook = build_part(options, HOOKS, **offered)
@@ -71,14 +71,14 @@ def build_hook(config: Config, **offered: Any) -> Hook:
     return hook
 
 
-def build_custom_hooks(configs: Sequence[Config]) -> list[Hook]:
+def build_custom_hooks(configs: Sequence[PartConfig]) -> list[Hook]:
     if any('CheckpointHook' in resolve(config, HOOKS)[0].__name__ for config in configs):
         raise UserError('A run has one CheckpointHook. Set it in default_hooks.checkpoint.')
     return list(map(build_hook, configs))
 
 
 def build_default_hooks(
-    given: Mapping[str, Config | None], **offered: Any
+    given: Mapping[str, PartConfig | None], **offered: Any
 ) -> dict[str, Hook | None]:
     """A hook that is None is left out. Without `offered` values, so is the checkpoint's."""
     hooks: dict[str, Hook | None] = {}
@@ -97,23 +97,23 @@ def build_default_hooks(
     return hooks
 
 
-def build_evaluator(configs: Config | Sequence[Config]) -> Evaluator:
+def build_evaluator(configs: PartConfig | Sequence[PartConfig]) -> Evaluator:
     return Evaluator([build_part(config, METRICS) for config in as_list(configs)])
 
 
-def check_schedules(configs: Config | Sequence[Config] | None) -> None:
+def check_schedules(configs: PartConfig | Sequence[PartConfig] | None) -> None:
     for config in as_list(configs):
         options = {key: value for key, value in config.items() if key != 'convert_to_iter_based'}
         check_part(options, root.PARAM_SCHEDULERS, 'optimizer')
 
 
-def check_visualizer(config: Config) -> None:
+def check_visualizer(config: PartConfig) -> None:
     check_part({'type': 'Visualizer', **config}, root.VISUALIZERS)
     for backend in as_list(config.get('vis_backends')):
         check_part({key: x for key, x in backend.items() if key != 'name'}, root.VISBACKENDS)
 
 
-def loop_config(config: Config, usual: str) -> dict[str, Any]:
+def loop_config(config: PartConfig, usual: str) -> dict[str, Any]:
     """MMEngine's `ValLoop` or `TestLoop`, which is the `usual` name, stands for our own."""
     name = config.get('type', usual)
     own = {**config, 'type': f'Case{usual}' if name == usual else name}

@@ -14,7 +14,7 @@ from torch import nn
 
 from mmfwsrg.compat.runner import NestedRunner
 from mmfwsrg.models.extractor import Losses
-from mmfwsrg.options import Config
+from mmfwsrg.options import PartConfig
 
 from .model import RunnerModel
 from .parts import DEFAULT_HOOKS, check_schedules
@@ -41,8 +41,8 @@ def run_stage(
     loss: Callable[[Any], Losses],
     batches: Iterator[Any],
     steps: int,
-    optim_wrapper: Config,
-    param_scheduler: Sequence[Config],
+    optim_wrapper: PartConfig,
+    param_scheduler: Sequence[PartConfig],
     label: str,
     rate: str = 'lr',
     *,

@@ -10,10 +10,10 @@ from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
 from mmfwsrg.structures import Case, Dataset, TrueBox
 
+from ..conversion_log import ConversionLog
 from ..folder import case_of
 from ..labels.annotations import Entry
 from ..labels.shapes import corners
-from ..ledger import Ledger
 from ..limits import check_report
 from ..sources import SourceFiles
 from ..values import SPLITS, as_number, as_text
@@ -35,22 +35,22 @@ def convert_ffair(
     link: bool = False,
 ) -> Dataset:
     check_free(out)
-    source, ledger = SourceFiles(raw), Ledger()
-    described, entries = _read_reports(_required(source, 'ffair_annotation.json'), source, ledger)
-    _add_boxes(_required(source, 'lesion_info.json'), entries, source, ledger)
+    source, log = SourceFiles(raw), ConversionLog()
+    described, entries = _read_reports(_required(source, 'ffair_annotation.json'), source, log)
+    _add_boxes(_required(source, 'lesion_info.json'), entries, source, log)
     if names is None and (found := source.find('lesion_dict.json')):
         names = source.root / found
     template = out.resolve().with_name(f'{out.resolve().name}_names.csv')
-    diseases = name_codes(entries, names, template, ledger)
+    diseases = name_codes(entries, names, template, log)
     boxed = {(entry.case_id, box.disease) for entry in entries for box in entry.boxes}
     splits = group_codes(diseases, Counter(code for _, code in boxed), novel, val)
     for entry in entries:
         entry.boxes = [replace(box, disease=diseases[box.disease].name) for box in entry.boxes]
         # Only some frames of a case were boxed, so a frame without boxes is not known to be normal.
         entry.annotated = bool(entry.boxes)
-    cases = gather_cases(entries, described, source, ledger)
+    cases = gather_cases(entries, described, source, log)
     dataset = Dataset(source.root, tuple(diseases.values()), tuple(cases), time_series=True)
-    return write_dataset(out, dataset, entries, splits, ledger, link)
+    return write_dataset(out, dataset, entries, splits, log, link)
 
 
 def _required(source: SourceFiles, name: str) -> Path:
@@ -97,13 +97,13 @@ def _records(path: Path) -> Iterator[tuple[Case, list[str]]]:
 
 
 def _read_reports(
-    path: Path, source: SourceFiles, ledger: Ledger
+    path: Path, source: SourceFiles, log: ConversionLog
 ) -> tuple[dict[str, Case], list[Entry]]:
     cases: dict[str, Case] = {}
     entries = []
     for case, paths in _records(path):
         if earlier := cases.get(case.id):
-            ledger.add('Cases in two splits, kept in the more held-out one', case.id)
+            log.add('Cases in two splits, kept in the more held-out one', case.id)
             case = max(earlier, case, key=lambda c: (c.split != 'train', c.split == 'test'))
         cases[case.id] = case
         entries += [Entry(_locate(listed, source), case_id=case.id) for listed in paths]
@@ -112,7 +112,7 @@ def _read_reports(
     return cases, entries
 
 
-def _add_boxes(path: Path, entries: list[Entry], source: SourceFiles, ledger: Ledger) -> None:
+def _add_boxes(path: Path, entries: list[Entry], source: SourceFiles, log: ConversionLog) -> None:
     frames = {entry.file_name: entry for entry in entries}
     owners = {_folder(entry.file_name): entry.case_id for entry in entries}
     for listed, rows in _items(path, BOXES_SHAPE, read_json(path)):
@@ -122,7 +122,7 @@ def _add_boxes(path: Path, entries: list[Entry], source: SourceFiles, ledger: Le
             raise _mismatch(path, BOXES_SHAPE, {listed: rows}) from None
         name = _locate(listed, source)
         if boxes and name not in frames:
-            ledger.add('Boxed frames that ffair_annotation.json does not list, added', name)
+            log.add('Boxed frames that ffair_annotation.json does not list, added', name)
             frames[name] = Entry(name, case_id=owners.get(_folder(name), _folder(name)))
             entries.append(frames[name])
         if boxes:

@@ -12,9 +12,9 @@ from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.files import read_json, write_text
 from mmfwsrg.structures import ClassSplit, Disease
 
+from ..conversion_log import ConversionLog
 from ..folder import split_classes
 from ..labels.annotations import Entry
-from ..ledger import Ledger
 from ..ordering import rank
 from ..tables import read_table
 from ..values import as_number, as_text
@@ -35,11 +35,11 @@ def as_code(value: Any) -> str:
 
 
 def name_codes(
-    entries: Sequence[Entry], table: Path | None, template: Path, ledger: Ledger
+    entries: Sequence[Entry], table: Path | None, template: Path, log: ConversionLog
 ) -> dict[str, Disease]:
     """The disease of each code that is boxed. Lacking any, writes a table to fill in and stops."""
     codes = sorted({box.disease for entry in entries for box in entry.boxes}, key=float)
-    named = _read_names(table, ledger) if table else {}
+    named = _read_names(table, log) if table else {}
     if missing := [code for code in codes if code not in named]:
         _ask_for_names(missing, codes, named, table, template)
     counts = Counter(named[code].name.casefold() for code in codes)
@@ -89,22 +89,22 @@ def _code_of(name: str, diseases: Mapping[str, Disease]) -> str:
     return code
 
 
-def _read_names(path: Path, ledger: Ledger) -> dict[str, Disease]:
+def _read_names(path: Path, log: ConversionLog) -> dict[str, Disease]:
     named: dict[str, Disease] = {}
-    for where, code, disease in _name_rows(path, ledger):
+    for where, code, disease in _name_rows(path, log):
         try:
             code = as_code(code)
         except ValueError:
-            ledger.add('Rows of names dropped for having no class code', where)
+            log.add('Rows of names dropped for having no class code', where)
             continue
         if disease.name and named.setdefault(code, disease) != disease:
             raise UserError(f'{where} names the class {code} a second time. Keep one name.')
     return named
 
 
-def _name_rows(path: Path, ledger: Ledger) -> Iterator[tuple[str, str, Disease]]:
+def _name_rows(path: Path, log: ConversionLog) -> Iterator[tuple[str, str, Disease]]:
     if path.suffix.lower() != '.json':
-        for where, row in read_table(path, ('Class', 'Name'), ('Aliases',), ledger):
+        for where, row in read_table(path, ('Class', 'Name'), ('Aliases',), log):
             aliases = tuple(filter(None, map(as_text, row['Aliases'].split(';'))))
             yield where, row['Class'], Disease(as_text(row['Name']), aliases)
         return

@@ -7,12 +7,12 @@ from mmfwsrg.errors import UserError, some
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case, Frame
 
+from ..conversion_log import ConversionLog
 from ..folder import group_entries
 from ..images.headers import Header
 from ..images.reader import is_dicom, is_image
 from ..labels.annotations import Entry, tidy_boxes
 from ..labels.placing import DrawnOn, placed_boxes
-from ..ledger import Ledger
 from ..limits import check_frames
 from ..ordering import frame_order, page_name
 from ..sources import SourceFiles
@@ -22,7 +22,7 @@ def gather_cases(
     entries: Sequence[Entry],
     described: Mapping[str, Case],
     source: SourceFiles,
-    ledger: Ledger,
+    log: ConversionLog,
     drawn_on: DrawnOn = None,
 ) -> list[Case]:
     """Every entry has its case, and as `file_name` its path under the source if it is there."""
@@ -32,37 +32,37 @@ def gather_cases(
             f'None of the listed images ({some(e.file_name for e in entries)}) is in '
             f'{source.root}, which holds {some(source.names)}. Give the folder that has them.'
         )
-    grouped = group_entries(entries, ledger)
+    grouped = group_entries(entries, log)
     cases = []
     for id_ in progress({**described, **grouped}, 'Gathering cases'):
-        found = list(_with_headers(grouped.get(id_, []), source, ledger))
-        frames = [f for e, h in _in_order(found) for f in _frames(e, h, source, ledger, drawn_on)]
+        found = list(_with_headers(grouped.get(id_, []), source, log))
+        frames = [f for e, h in _in_order(found) for f in _frames(e, h, source, log, drawn_on)]
         check_frames(len(frames), f'The case {id_}')
         if not frames:
-            ledger.add('Cases dropped for having no frame', id_)
+            log.add('Cases dropped for having no frame', id_)
             continue
         cases.append(replace(described.get(id_, Case(id_, ())), frames=tuple(frames)))
     for name in sorted(present.difference(entry.file_name for entry in entries)):
         if is_image(source.root / name):
             header = source.header(name) if is_dicom(source.root / name) else None
             if header and not header.sizes:
-                ledger.add('DICOM files that are no picture', f'{name} ({header.content})')
+                log.add('DICOM files that are no picture', f'{name} ({header.content})')
             elif (source.root / name).resolve() not in source.label_files:
-                ledger.add('Images on disk that are not listed, and not used', name)
+                log.add('Images on disk that are not listed, and not used', name)
     return cases
 
 
 def _with_headers(
-    entries: Sequence[Entry], source: SourceFiles, ledger: Ledger
+    entries: Sequence[Entry], source: SourceFiles, log: ConversionLog
 ) -> Iterator[tuple[Entry, Header]]:
     for entry in entries:
         if (header := source.header(entry.file_name)) and header.sizes:
             yield entry, header
             continue
         fault = 'unreadable' if entry.file_name in source.present else 'not on disk'
-        ledger.add(f'Frames dropped as {"no picture" if header else fault}', entry.file_name)
+        log.add(f'Frames dropped as {"no picture" if header else fault}', entry.file_name)
         for _ in entry.boxes:
-            ledger.add('Boxes dropped with their frame', entry.file_name)
+            log.add('Boxes dropped with their frame', entry.file_name)
 
 
 def _in_order(found: Sequence[tuple[Entry, Header]]) -> list[tuple[Entry, Header]]:
@@ -73,7 +73,7 @@ def _in_order(found: Sequence[tuple[Entry, Header]]) -> list[tuple[Entry, Header
 
 
 def _frames(
-    entry: Entry, header: Header, source: SourceFiles, ledger: Ledger, drawn_on: DrawnOn
+    entry: Entry, header: Header, source: SourceFiles, log: ConversionLog, drawn_on: DrawnOn
 ) -> Iterator[Frame]:
     several = len(header.sizes) > 1
     unplaced = entry.page is None and several and entry.boxes
@@ -84,5 +84,7 @@ def _frames(
         )
     for page in header.sizes if entry.page is None else [entry.page]:
         name, size = page_name(entry.file_name, page if several else None), header.sizes[page]
-        boxes = tidy_boxes(placed_boxes(entry, size, header, ledger, drawn_on), size, name, ledger)
-        yield Frame(name, source.root / entry.file_name, *size, page, entry.vouches(boxes), boxes)
+        boxes = tidy_boxes(placed_boxes(entry, size, header, log, drawn_on), size, name, log)
+        yield Frame(
+            name, source.root / entry.file_name, *size, page, entry.is_annotated_with(boxes), boxes
+        )

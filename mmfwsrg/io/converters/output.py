@@ -12,9 +12,9 @@ from mmfwsrg.files import write_json
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Case, ClassSplit, Dataset, Frame, TrueBox
 
+from ..conversion_log import ConversionLog
 from ..images.reader import is_dicom
 from ..labels.annotations import Entry
-from ..ledger import Ledger
 from ..sources import RECORD
 
 
@@ -28,35 +28,35 @@ def write_dataset(
     dataset: Dataset,
     entries: Sequence[Entry],
     splits: Mapping[str, ClassSplit],
-    ledger: Ledger,
+    log: ConversionLog,
     link: bool,
 ) -> Dataset:
     """`dataset.root` holds the source images, and `entries` is what the source listed."""
     if not dataset.cases:
-        raise UserError(f'No image in {dataset.root} could be read. {" ".join(ledger.notes())}')
-    dataset = replace(dataset, cases=_guard(dataset.cases, entries, splits, ledger))
+        raise UserError(f'No image in {dataset.root} could be read. {" ".join(log.notes())}')
+    dataset = replace(dataset, cases=_guard(dataset.cases, entries, splits, log))
     for case in dataset.cases if splits else ():
         if not case.report:
-            ledger.add('Cases without a report, which can only be support', case.id)
+            log.add('Cases without a report, which can only be support', case.id)
     out = out.resolve()
     partial = out.with_name(f'.{out.name}.{os.getpid()}.partial')
     try:
         _place_images(partial / 'images', dataset, link)
         write_json(partial / 'annotations.json', _coco(dataset), indent=None)
-        write_json(partial / RECORD, ledger.entries)
+        write_json(partial / RECORD, log.entries)
         for name, classes in splits.items():
             write_json(partial / name, asdict(classes))
         partial.replace(out)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    return replace(dataset, root=out, notes=ledger.notes())
+    return replace(dataset, root=out, notes=log.notes())
 
 
 def _guard(
     cases: Sequence[Case],
     entries: Sequence[Entry],
     splits: Mapping[str, ClassSplit],
-    ledger: Ledger,
+    log: ConversionLog,
 ) -> tuple[Case, ...]:
     """A case that lost its only val or novel box still shows that disease, and must not train."""
     listed: dict[str | None, set[str]] = {}
@@ -68,7 +68,7 @@ def _guard(
         kept = {box.disease for frame in case.frames for box in frame.boxes}
         if not any(listed[case.id] & group and not kept & group for group in groups):
             return case
-        ledger.add('Cases marked unannotated for losing their only val or novel box', case.id)
+        log.add('Cases marked unannotated for losing their only val or novel box', case.id)
         return replace(case, frames=tuple(replace(f, annotated=False) for f in case.frames))
 
     return tuple(map(guarded, cases))

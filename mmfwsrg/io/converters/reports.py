@@ -9,26 +9,26 @@ from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_text, walk_files
 from mmfwsrg.structures import Case
 
-from ..ledger import Ledger
+from ..conversion_log import ConversionLog
 from ..limits import MAX_REPORT, LimitError, at_most_files, check_report
 from ..tables import read_table
 from ..values import as_split, as_text
 from .naming import loose
 
 
-def read_reports(path: Path, ledger: Ledger) -> dict[str, Case]:
+def read_reports(path: Path, log: ConversionLog) -> dict[str, Case]:
     """By the id as it is written there. The cases have no frames."""
-    return _read_folder(path, ledger) if path.is_dir() else _read_table(path, ledger)
+    return _read_folder(path, log) if path.is_dir() else _read_table(path, log)
 
 
-def _read_folder(folder: Path, ledger: Ledger) -> dict[str, Case]:
+def _read_folder(folder: Path, log: ConversionLog) -> dict[str, Case]:
     """A file names its case by its stem, or as in `<case>/report.txt`, or else by its path."""
     files = []
     for name in sorted(at_most_files(walk_files(folder), folder)):
         if name.lower().endswith('.txt'):
             files.append(name)
         elif Path(name).suffix.lower() in ('.doc', '.docx', '.pdf', '.rtf', '.odt', '.md'):
-            ledger.add('Documents among the reports that are not .txt, and not read', name)
+            log.add('Documents among the reports that are not .txt, and not read', name)
     if not files:
         raise UserError(f'{folder} holds no .txt file. Save each report as <case>.txt, in UTF-8.')
     stems, homes = [Path(x).stem for x in files], [x.rpartition('/')[0] for x in files]
@@ -45,11 +45,11 @@ def _read_folder(folder: Path, ledger: Ledger) -> dict[str, Case]:
     return cases
 
 
-def _read_table(path: Path, ledger: Ledger) -> dict[str, Case]:
+def _read_table(path: Path, log: ConversionLog) -> dict[str, Case]:
     cases: dict[str, Case] = {}
-    for where, row in read_table(path, ('case_id', 'report'), ('patient_id', 'split'), ledger):
+    for where, row in read_table(path, ('case_id', 'report'), ('patient_id', 'split'), log):
         if not (id_ := as_text(row['case_id'])):
-            ledger.add('Table rows dropped for having no case_id', where)
+            log.add('Table rows dropped for having no case_id', where)
             continue
         check_report(row['report'], f'{id_} ({where})')
         try:
@@ -61,12 +61,12 @@ def _read_table(path: Path, ledger: Ledger) -> dict[str, Case]:
             raise UserError(f'{where} is a second, different row for the case {id_}. Keep one.')
     if any(case.patient_id for case in cases.values()):
         for id_ in (case.id for case in cases.values() if not case.patient_id):
-            ledger.add('Cases without a patient_id, each taken as a patient of its own', id_)
+            log.add('Cases without a patient_id, each taken as a patient of its own', id_)
     return cases
 
 
 def match_ids(
-    table: Mapping[str, Case], ids: set[str], path: Path, ledger: Ledger
+    table: Mapping[str, Case], ids: set[str], path: Path, log: ConversionLog
 ) -> dict[str, Case]:
     near = defaultdict(list)
     for id_ in sorted(ids.difference(table)):
@@ -80,7 +80,7 @@ def match_ids(
                 'Format the column as text, and write each id as its folder or file has it.'
             )
         if id_ != written:
-            ledger.add('Table ids matched despite leading zeros or capitals', f'{written} = {id_}')
+            log.add('Table ids matched despite leading zeros or capitals', f'{written} = {id_}')
         matched[id_] = replace(case, id=id_)
     if ids.isdisjoint(matched):
         raise UserError(

@@ -1,13 +1,14 @@
 """The one image reader, for training and for inference."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from threading import Condition
 from types import ModuleType
+from typing import TypeVar
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -22,6 +23,7 @@ from . import arrays
 from .headers import Header, same_shape
 from .pixels import Extremes, Unscaled, linear, window
 
+Value = TypeVar('Value')
 SUFFIXES = {'.jpg', '.jpeg', '.jpe', '.jfif', '.png', '.bmp', '.webp', '.gif'}
 SUFFIXES |= {'.jp2', '.j2k', '.jpx', '.jpf'}
 SUFFIXES |= {'.tif', '.tiff', '.btf', '.tf8', '.svs', '.ndpi', '.qptiff', '.lsm'}
@@ -133,10 +135,17 @@ def unreadable(frames: Sequence[Frame]) -> dict[str, str]:
             return str(error)
         return None
 
+    return {frame.name: text for frame, text in map_frames(fault, frames, 'Decoding').items()}
+
+
+def map_frames(
+    function: Callable[[Frame], Value | None], frames: Sequence[Frame], label: str
+) -> dict[Frame, Value]:
+    """In threads, which stop at once if it is interrupted. It leaves out each None."""
     pool = ThreadPoolExecutor(4)
     try:
-        faults = progress(pool.map(fault, frames), 'Decoding', total=len(frames))
-        return {frame.name: text for frame, text in zip(frames, faults) if text}
+        values = progress(pool.map(function, frames), label, total=len(frames))
+        return {frame: value for frame, value in zip(frames, values) if value is not None}
     finally:
         pool.shutdown(cancel_futures=True)
 

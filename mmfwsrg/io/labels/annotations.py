@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from mmfwsrg.structures import Case, Disease, TrueBox
 
+from ..conversion_log import ConversionLog
 from ..images.headers import Size
-from ..ledger import Ledger
 
 
 @dataclass(slots=True)
@@ -28,7 +28,7 @@ class Entry:
     scores: dict[TrueBox, float] = field(default_factory=dict)
     """Of the boxes that a detector drew."""
 
-    def vouches(self, kept: Collection[TrueBox]) -> bool:
+    def is_annotated_with(self, kept: Collection[TrueBox]) -> bool:
         """Whether the frame is annotated. One that lost all its boxes is not thereby normal."""
         return self.annotated and (bool(kept) or not self.boxes)
 
@@ -52,18 +52,18 @@ def merge_diseases(diseases: Iterable[Disease]) -> tuple[Disease, ...]:
 
 
 def tidy_boxes(
-    boxes: Iterable[TrueBox], size: Size, frame: str, ledger: Ledger
+    boxes: Iterable[TrueBox], size: Size, frame: str, log: ConversionLog
 ) -> tuple[TrueBox, ...]:
     kept: dict[TrueBox, None] = {}
     for box in boxes:
         x1, y1, x2, y2 = (round(min(max(v, 0.0), end), 3) for v, end in zip(box.bbox, size * 2))
         tidy = TrueBox(box.disease, (float(x1), float(y1), float(x2), float(y2)), box.ignore)
         if x2 <= x1 or y2 <= y1:
-            ledger.add('Boxes dropped for having no area inside their frame', frame)
+            log.add('Boxes dropped for having no area inside their frame', frame)
         elif tidy in kept:
-            ledger.add('Repeated boxes kept once', frame)
+            log.add('Repeated boxes kept once', frame)
         else:
             kept[tidy] = None
             if math.dist(tidy.bbox, box.bbox) > 0.01:
-                ledger.add('Boxes clipped at the border', frame)
+                log.add('Boxes clipped at the border', frame)
     return tuple(kept)

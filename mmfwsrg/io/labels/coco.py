@@ -8,7 +8,7 @@ from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
 from mmfwsrg.structures import Case, Disease, TrueBox
 
-from ..ledger import Ledger
+from ..conversion_log import ConversionLog
 from ..limits import check_pixels, check_report
 from ..sources import SourceFiles
 from ..values import as_number, as_split, as_text
@@ -47,7 +47,7 @@ def read_annotations(path: Path) -> Annotations:
 
 
 def read_coco(
-    paths: Sequence[Path], source: SourceFiles, given: Sequence[str], ledger: Ledger
+    paths: Sequence[Path], source: SourceFiles, given: Sequence[str], log: ConversionLog
 ) -> Annotations:
     """Several exports as one, with each image's path under the source."""
     exports = [read_annotations(path) for path in paths]

@@ -10,9 +10,9 @@ from mmfwsrg.errors import UserError, some, suggest
 from mmfwsrg.structures import Case, Disease, Frame, Lesion
 from mmfwsrg.structures.reports import ranked
 
+from ..conversion_log import ConversionLog
 from ..folder import group_entries
 from ..images.reader import read_header
-from ..ledger import Ledger
 from ..sources import PathIndex, folded
 from .annotations import Entry, tidy_boxes
 from .coco import read_annotations
@@ -20,10 +20,10 @@ from .placing import DrawnOn, placed_boxes
 
 
 class GivenBoxes:
-    """Every box counts, whatever its score. `ledger` tells what was repaired or not used."""
+    """Every box counts, whatever its score. `log` tells what was repaired or not used."""
 
     def __init__(self, path: Path, cases: Sequence[Case], diseases: Sequence[Disease]) -> None:
-        self.path, self.ledger, self.annotations = path, Ledger(), read_annotations(path)
+        self.path, self.log, self.annotations = path, ConversionLog(), read_annotations(path)
         self.valid = [x.name for x in diseases]
         self.names = {folded(alias): x.name for x in diseases for alias in x.aliases}
         self.names |= {folded(name): name for name in self.valid}
@@ -40,11 +40,11 @@ class GivenBoxes:
     def _locate(self, cases: Sequence[Case]) -> dict[str, list[Entry]]:
         entries, located = self.annotations.entries, defaultdict(list)
         paths = self._match(dict.fromkeys(entry.file_name for entry in entries), cases)
-        for entry in chain(*group_entries(entries, self.ledger).values()):
+        for entry in chain(*group_entries(entries, self.log).values()):
             if entry.file_name in paths:
                 located[paths[entry.file_name]].append(entry)
             elif entry.boxes:
-                self.ledger.add('Boxed images that are in none of the cases', entry.file_name)
+                self.log.add('Boxed images that are in none of the cases', entry.file_name)
         return dict(located)
 
     def _match(self, names: Collection[str], cases: Sequence[Case]) -> dict[str, str]:
@@ -78,14 +78,14 @@ class GivenBoxes:
                 )
             size = frame.width, frame.height
             drawn_on: DrawnOn = 'upright' if self.annotations.from_label_studio else None
-            placed = placed_boxes(entry, size, read_header(frame.path), self.ledger, drawn_on)
+            placed = placed_boxes(entry, size, read_header(frame.path), self.log, drawn_on)
             scores = {x: entry.scores.get(drawn, 1.0) for x, drawn in zip(placed, entry.boxes)}
             for box, score in scores.items():
                 if not 0 < score <= 1:
                     raise UserError(
                         f'{self.path}: a score lies above 0 and up to 1, unlike {score}.'
                     )
-                for x in () if box.ignore else tidy_boxes([box], size, frame.name, self.ledger):
+                for x in () if box.ignore else tidy_boxes([box], size, frame.name, self.log):
                     disease = self._disease(x.disease)
                     yield Lesion(0, frame.name, x.bbox, disease, float(score), origin='given')
 

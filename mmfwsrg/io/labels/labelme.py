@@ -11,25 +11,25 @@ from mmfwsrg.files import read_json
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import Box, TrueBox
 
-from ..ledger import Ledger
+from ..conversion_log import ConversionLog
 from ..sources import SourceFiles
 from ..values import as_number, as_text
 from .annotations import Annotations, Entry
 from .pairing import LabelFile, list_labels, pair_with_images
 from .shapes import NO_AREA, around_points, centred
 
-IGNORE, BACKGROUND = '__ignore__', '_background_'
+IGNORE, BACKGROUND_LABEL = '__ignore__', '_background_'
 WITHOUT_AREA = ('point', 'points', 'line')
 
 
 def read_labelme(
-    roots: Sequence[Path], source: SourceFiles, given: Sequence[str], ledger: Ledger
+    roots: Sequence[Path], source: SourceFiles, given: Sequence[str], log: ConversionLog
 ) -> Annotations:
     labels = []
     for path, stem in progress(list(list_labels(roots, ['.json'])), 'Reading labels'):
         content = read_json(path)
         if not isinstance(content, dict) or not {'shapes', 'imagePath'} & content.keys():
-            ledger.add('JSON files that are no annotation', path.name)
+            log.add('JSON files that are no annotation', path.name)
             continue
         try:
             labels.append(LabelFile(path, [stem], [_entry(content)]))
@@ -41,7 +41,7 @@ def read_labelme(
     first = next((box.disease for box in boxes if not box.ignore), IGNORE)
     for [entry] in (label.entries for label in labels):
         entry.boxes = [TrueBox(first, x.bbox, True) if x.ignore else x for x in entry.boxes]
-    return pair_with_images(labels, (), source, ledger)
+    return pair_with_images(labels, (), source, log)
 
 
 def _entry(content: dict[str, Any]) -> Entry:
@@ -50,7 +50,7 @@ def _entry(content: dict[str, Any]) -> Entry:
     for index, shape in enumerate(content['shapes'] or ()):
         if not (name := as_text(shape['label'])):
             raise ValueError(f'shape {index} has no label')
-        if name != BACKGROUND:
+        if name != BACKGROUND_LABEL:
             lesions[name, as_text(shape.get('group_id')) or f'#{index}'].append(_box(shape))
     boxes = [
         TrueBox(

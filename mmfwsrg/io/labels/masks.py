@@ -12,8 +12,8 @@ from mmfwsrg.errors import UserError, some
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import TrueBox
 
+from ..conversion_log import ConversionLog
 from ..images.reader import blaming, read_header
-from ..ledger import Ledger
 from ..sources import SourceFiles
 from ..values import as_text
 from .annotations import Annotations, Entry
@@ -30,13 +30,13 @@ Regions = Iterator[tuple[str, np.ndarray]]
 
 
 def read_masks(
-    roots: Sequence[Path], source: SourceFiles, given: Sequence[str], ledger: Ledger
+    roots: Sequence[Path], source: SourceFiles, given: Sequence[str], log: ConversionLog
 ) -> Annotations:
     labels: list[LabelFile] = []
     diseases: list[str] = []
     for root in roots:
         listed = given or [str(x) for x in [find_names(root, ['labelmap.txt'])] if x]
-        names = _without_background(read_names(listed, ledger)) if listed else None
+        names = _without_background(read_names(listed, log)) if listed else None
         diseases += filter(None, names.by_number.values() if names else ())
         # CVAT's export also holds each instance in a colour of its own.
         if (root / 'SegmentationClass').is_dir():
@@ -46,7 +46,7 @@ def read_masks(
             if root.resolve() in source.root.parents and source.root in path.resolve().parents:
                 continue
             labels.append(_label_file(path, stem, names))
-    annotations = pair_with_images(labels, diseases, source, ledger)
+    annotations = pair_with_images(labels, diseases, source, log)
     annotations.entries[:] = _merged(annotations.entries)
     return annotations
 

@@ -11,7 +11,7 @@ import yaml
 from mmfwsrg.errors import UserError
 from mmfwsrg.files import read_json, read_text
 
-from ..ledger import Ledger
+from ..conversion_log import ConversionLog
 from ..tables import read_table
 from ..values import as_number, as_text
 
@@ -31,14 +31,14 @@ class Names:
     has_keypoints: bool = False
 
 
-def read_names(given: Sequence[str], ledger: Ledger) -> Names:
+def read_names(given: Sequence[str], log: ConversionLog) -> Names:
     """From one file, or from the names themselves, each perhaps as `2=cyst`."""
     path = Path(given[0])
     try:
         if len(given) > 1 or not (path.suffix.lower() in SUFFIXES or path.is_file()):
             return _from_lines(given[0].split(',') if len(given) == 1 else given)
         if (suffix := path.suffix.lower()) in TABLES:
-            rows = read_table(path, ('class', 'name'), (), ledger)
+            rows = read_table(path, ('class', 'name'), (), log)
             return _from_pairs([(row['class'], row['name']) for _, row in rows])
         if suffix in ('.yaml', '.yml'):  # This loader keeps a class called "no" or "007" as text.
             return _from_value(yaml.load(read_text(path), yaml.BaseLoader))

@@ -8,8 +8,8 @@ from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import walk_files
 from mmfwsrg.structures import Disease
 
+from ..conversion_log import ConversionLog
 from ..images.reader import SUFFIXES, is_image
-from ..ledger import Ledger
 from ..limits import at_most_files
 from ..sources import RECORD, PathIndex, SourceFiles, folded
 from ..studies import without_suffix
@@ -44,7 +44,7 @@ def list_labels(roots: Sequence[Path], suffixes: Collection[str]) -> Iterator[tu
 
 
 def pair_with_images(
-    labels: Iterable[LabelFile], names: Sequence[str], source: SourceFiles, ledger: Ledger
+    labels: Iterable[LabelFile], names: Sequence[str], source: SourceFiles, log: ConversionLog
 ) -> Annotations:
     """An image without a label file has no boxes, as these formats write none for it."""
     labels = list(labels)
@@ -60,8 +60,8 @@ def pair_with_images(
             f'Most label files ({some(lost, 3)}) have no image of their name in {source.root}, '
             f'which holds {some(finder.images, 3)}. Give --images the folder that has them.'
         )
-    entries += _unlabelled(entries, labels, finder, ledger)
-    diseases = _one_spelling(names, entries, ledger)
+    entries += _unlabelled(entries, labels, finder, log)
+    diseases = _one_spelling(names, entries, log)
     return Annotations(diseases, entries, {}, any(label.from_label_studio for label in labels))
 
 
@@ -100,7 +100,7 @@ def _plain(path: str) -> str:
 
 
 def _unlabelled(
-    entries: Sequence[Entry], labels: Sequence[LabelFile], finder: _ImageFinder, ledger: Ledger
+    entries: Sequence[Entry], labels: Sequence[LabelFile], finder: _ImageFinder, log: ConversionLog
 ) -> Iterator[Entry]:
     """Less those whose labels were not given, such as another split's: they are not normal."""
     suffixes, listed = {x.path.suffix for x in labels}, {entry.file_name for entry in entries}
@@ -115,20 +115,20 @@ def _unlabelled(
         others = [f'{x}{y}' for x in places if x != str(path) for y in suffixes]
         others += [f'{path}{y}' for y in suffixes - SUFFIXES if are_beside]
         if any(Path(other).is_file() for other in others):
-            ledger.add('Images whose label file was not given', name)
+            log.add('Images whose label file was not given', name)
         elif (header := finder.source.header(name)) is None or header.sizes:
-            ledger.add('Images without a label file', name)
+            log.add('Images without a label file', name)
             yield Entry(name)
 
 
 def _one_spelling(
-    names: Sequence[str], entries: Sequence[Entry], ledger: Ledger
+    names: Sequence[str], entries: Sequence[Entry], log: ConversionLog
 ) -> tuple[Disease, ...]:
     """In these tools a label is typed anew for each shape, so its capitals vary."""
     spelling: dict[str, str] = {}
     for name in dict.fromkeys([*names, *(box.disease for x in entries for box in x.boxes)]):
         if (first := spelling.setdefault(folded(name), name)) != name:
-            ledger.add('Names that differ only in capitals, merged', f'{name} = {first}')
+            log.add('Names that differ only in capitals, merged', f'{name} = {first}')
     for entry in entries:
         entry.boxes = [replace(x, disease=spelling[folded(x.disease)]) for x in entry.boxes]
         entry.rectangles = set(entry.boxes) if entry.rectangles else set()

@@ -6,8 +6,8 @@ from typing import Literal
 from mmfwsrg.errors import UserError
 from mmfwsrg.structures import Box, TrueBox
 
+from ..conversion_log import ConversionLog
 from ..images.headers import Header, Size, same_shape
-from ..ledger import Ledger
 from .annotations import Entry
 from .shapes import corners
 
@@ -16,7 +16,7 @@ DrawnOn = Literal['upright', 'stored'] | None
 
 
 def placed_boxes(
-    entry: Entry, size: Size, header: Header, ledger: Ledger, drawn_on: DrawnOn
+    entry: Entry, size: Size, header: Header, log: ConversionLog, drawn_on: DrawnOn
 ) -> list[TrueBox]:
     """The entry's boxes in the pixels of the upright file."""
     if not entry.boxes:
@@ -25,7 +25,7 @@ def placed_boxes(
     stored = size[::-1] if orientation >= 5 else size
     turn = orientation if drawn_on == 'stored' else 1
     if orientation > 1:
-        ledger.add(f'Rotated frames whose boxes count as {drawn_on or "upright"}', entry.file_name)
+        log.add(f'Rotated frames whose boxes count as {drawn_on or "upright"}', entry.file_name)
     if entry.in_shares:
         return [replace(box, bbox=_move(box.bbox, (1, 1), size, turn)) for box in entry.boxes]
     stated = entry.size or (stored if drawn_on == 'stored' else size)
@@ -33,7 +33,7 @@ def placed_boxes(
     if not fits and not (drawn_on and same_shape(stated, stored)):
         raise UserError(_misfit(entry.file_name, stated, size, same_shape(stated, stored)))
     if stated not in (size, stored):
-        ledger.add('Frames whose boxes were scaled to the size of the file', entry.file_name)
+        log.add('Frames whose boxes were scaled to the size of the file', entry.file_name)
     upright = stated if fits or drawn_on == 'stored' else stated[::-1]
     return [
         replace(

@@ -9,7 +9,7 @@ from mmfwsrg.errors import UserError
 from mmfwsrg.progress import progress
 from mmfwsrg.structures import TrueBox
 
-from ..ledger import Ledger
+from ..conversion_log import ConversionLog
 from ..sources import SourceFiles
 from ..values import as_number, as_text
 from .annotations import Annotations, Entry
@@ -22,24 +22,24 @@ OFFSETS = {'roboflow': (1, 1, 1, 1), 'the voc20': (1, 1, 0, 0)}
 
 
 def read_voc(
-    roots: Sequence[Path], source: SourceFiles, given: Sequence[str], ledger: Ledger
+    roots: Sequence[Path], source: SourceFiles, given: Sequence[str], log: ConversionLog
 ) -> Annotations:
     labels = []
     for path, stem in progress(list(list_labels(roots, ['.xml'])), 'Reading labels'):
         try:
             top = ElementTree.parse(path).getroot()
             if top.tag != 'annotation':
-                ledger.add('XML files that are no annotation', path.name)
+                log.add('XML files that are no annotation', path.name)
                 continue
             entry = _entry(top)
         except (ElementTree.ParseError, LookupError, ValueError) as error:
             raise UserError(f'{path} is not a Pascal VOC file: {error}. Correct it.') from None
         for _ in (box for box in entry.boxes if box.ignore):
-            ledger.add('Boxes marked difficult, which are ignored as in Pascal VOC', path.name)
+            log.add('Boxes marked difficult, which are ignored as in Pascal VOC', path.name)
         if from_label_studio := 'Label Studio' in _text(top, 'owner/name'):
             entry.rectangles = set(entry.boxes)
         labels.append(LabelFile(path, [stem], [entry], from_label_studio))
-    return pair_with_images(labels, (), source, ledger)
+    return pair_with_images(labels, (), source, log)
 
 
 def _entry(top: Element) -> Entry:

@@ -7,7 +7,7 @@ from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_text
 from mmfwsrg.structures import TrueBox
 
-from ..ledger import Ledger
+from ..conversion_log import ConversionLog
 from ..sources import SourceFiles
 from ..values import as_number
 from .annotations import Annotations, Entry
@@ -24,7 +24,7 @@ MARGIN = 0.5
 
 
 def read_yolo(
-    roots: Sequence[Path], source: SourceFiles, given: Sequence[str], ledger: Ledger
+    roots: Sequence[Path], source: SourceFiles, given: Sequence[str], log: ConversionLog
 ) -> Annotations:
     labels: list[LabelFile] = []
     diseases: list[str] = []
@@ -34,14 +34,14 @@ def read_yolo(
                 f'YOLO gives classes only as numbers, and {root} has none of '
                 f'{some(NAME_FILES, 9)}. Add --names with that file, or with the names in order.'
             )
-        names, notes = read_names(listed, ledger), find_names(root, ['notes.json'])
+        names, notes = read_names(listed, log), find_names(root, ['notes.json'])
         from_label_studio = bool(notes and 'Label Studio' in read_text(notes))
         diseases += names.by_number.values()
         for path, stem in list_labels([root], ['.txt']):
             is_listing = path.resolve() == Path(listed[0]).resolve()
             if not is_listing and (entry := _entry(path, names)):
                 labels.append(LabelFile(path, [stem], [entry], from_label_studio))
-    return pair_with_images(labels, diseases, source, ledger)
+    return pair_with_images(labels, diseases, source, log)
 
 
 def _entry(path: Path, names: Names) -> Entry | None:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from mmfwsrg.errors import UserError, suggest
-from mmfwsrg.options import Config
+from mmfwsrg.options import PartConfig
 from mmfwsrg.registry import MODELS
 
 from . import hugging_face
@@ -112,14 +112,14 @@ class HuggingFaceBackbone(PretrainedBackbone):
     `config` is filled in for you.
     """
 
-    def __init__(self, config: Config, layers: Sequence[int] = (1, 2, 3, 4)) -> None:
+    def __init__(self, config: PartConfig, layers: Sequence[int] = (1, 2, 3, 4)) -> None:
         super().__init__()
         hugging_face.check_config(config, 'backbone')
         self.layers, self.stride = list(layers), hugging_face.patch_size(config)
         self.network = hugging_face.make_network(config)
 
     @staticmethod
-    def read_config(source: str, options: Config) -> Mapping[str, Any]:
+    def read_config(source: str, options: PartConfig) -> Mapping[str, Any]:
         with _explaining(f'The backbone {source!r} could not be loaded'):
             return hugging_face.read_pretrained(source, max(options.get('layers', [4])))[0]
 

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
 
-from mmfwsrg.options import Config
+from mmfwsrg.options import PartConfig
 from mmfwsrg.registry import MODELS, TASK_UTILS, build
 
 from ..diseases import Diseases
 from ..extractor import LossSums
-from .losses import box_loss, class_loss
+from ..losses import box_loss, class_loss
 from .statistics import RegionStatistics
 
 
@@ -53,10 +53,10 @@ class ImprintedBBoxHead(nn.Module):
         width: int,
         classes: int,
         name_width: int,
-        bbox_coder: Config,
-        loss_cls: Config,
-        loss_bbox: Config,
-        loss_kl: Config | None = None,
+        bbox_coder: PartConfig,
+        loss_cls: PartConfig,
+        loss_bbox: PartConfig,
+        loss_kl: PartConfig | None = None,
         semantic: bool = True,
         scale: float = 10,
     ) -> None:
@@ -112,7 +112,7 @@ class ImprintedBBoxHead(nn.Module):
         }
         if self.semantic and self.loss_kl:
             names = diseases.vectors()
-            rows = names + pad(self.semantic.rows, (0, 0, 0, len(diseases.foreseen)))
+            rows = names + pad(self.semantic.rows, (0, 0, 0, len(diseases.untaught)))
             logits = self.semantic.logits(self.project(features), rows)
             sums['loss_kl'] = (self.loss_kl(logits, names, labels * lesion) * lesion).sum()
         return {name: (total, used.sum()) for name, total in sums.items()}

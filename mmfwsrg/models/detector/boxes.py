@@ -8,9 +8,9 @@ import torchvision
 from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor
 
-from mmfwsrg.structures.tensors import IGNORED, PADDING, Truth, take
+from mmfwsrg.structures.tensors import IGNORED, PADDING, Targets, batched_gather
 
-from ..hardware import has_fast_bfloat16, has_many_lanes
+from ..hardware import has_fast_bfloat16, is_cuda
 
 BACKGROUND = -1
 CROWDED = 4
@@ -22,7 +22,7 @@ def nms(boxes: Tensor, valid: Tensor, threshold: float, groups: Tensor | None = 
     """(F, R): the boxes that greedy suppression keeps within each group. They come best first."""
     if groups is not None:
         boxes = boxes + groups[..., None] * (boxes.amax((1, 2), keepdim=True) + 1)
-    return (nms_by_matrix if has_many_lanes(boxes) else nms_by_frame)(boxes, valid, threshold)
+    return (nms_by_matrix if is_cuda(boxes) else nms_by_frame)(boxes, valid, threshold)
 
 
 def nms_by_frame(boxes: Tensor, valid: Tensor, threshold: float) -> Tensor:
@@ -54,7 +54,7 @@ def shared_length(low: Tensor, high: Tensor) -> Tensor:
     return end.sub_(torch.maximum(low[:, None], low[..., None])).clamp_(min=0)
 
 
-def best(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def topk(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return scores.topk(min(count, scores.shape[1]), 1)
 
 
@@ -62,27 +62,27 @@ def decode(coder: Any, boxes: Tensor, deltas: Tensor, shape: Sequence[int]) -> T
     return coder.decode(boxes.reshape(-1, 4), deltas.reshape(-1, 4), shape).view_as(deltas)
 
 
-def encode(coder: Any, boxes: Tensor, matches: Tensor, truth: Truth) -> Tensor:
+def encode(coder: Any, boxes: Tensor, matches: Tensor, truth: Targets) -> Tensor:
     """The deltas to each box's matched true box; zeros where it has none."""
-    targets = take(truth.boxes, matches.clamp(min=0))
+    targets = batched_gather(truth.boxes, matches.clamp(min=0))
     deltas = coder.encode(boxes.reshape(-1, 4), targets.reshape(-1, 4)).view_as(boxes)
     return torch.where(matches[..., None] >= 0, deltas, 0)
 
 
 def assign(
-    boxes: Tensor, truth: Truth, positive: float, negative: float, rescue: float | None = None
+    boxes: Tensor, truth: Targets, positive: float, negative: float, rescue: float | None = None
 ) -> Tensor:
     """(F, R): the index of each box's true box, BACKGROUND or IGNORED.
 
     As in MaxIoUAssigner, each true box also claims its best boxes from the IoU `rescue` up.
     """
-    if len(boxes) > 1 and truth.labels.shape[1] > CROWDED and not has_many_lanes(boxes):
+    if len(boxes) > 1 and truth.labels.shape[1] > CROWDED and not is_cuda(boxes):
         # Frame by frame, a CPU skips the padding up to the most crowded frame.
         ends = ((truth.labels != PADDING) * torch.arange(truth.labels.shape[1])).amax(1) + 1
         rows = []
         for frame, end in enumerate(ends.tolist()):
             own = truth[frame, None]
-            own = Truth(own.boxes[:, :end], own.labels[:, :end], own.annotated)
+            own = Targets(own.boxes[:, :end], own.labels[:, :end], own.annotated)
             rows.append(assign(boxes[frame, None], own, positive, negative, rescue))
         return torch.cat(rows)
     overlaps = bbox_overlaps(truth.boxes, boxes).masked_fill_((truth.labels < 0)[..., None], -1)
@@ -94,7 +94,7 @@ def assign(
         order = torch.arange(1, overlaps.shape[1] + 1, dtype=torch.int16, device=boxes.device)
         claim = ((overlaps == peak) * (order[:, None] * (peak >= rescue))).amax(1).long() - 1
         matches = torch.where(claim >= 0, claim, matches)
-    crowds = Truth(
+    crowds = Targets(
         truth.boxes, torch.where(truth.labels == IGNORED, IGNORED, PADDING), truth.annotated
     ).compact()
     inside = bbox_overlaps(boxes, crowds.boxes, 'iof') * (crowds.labels == IGNORED)[:, None]
@@ -105,13 +105,13 @@ def assign(
 def sample(matches: Tensor, count: int, positive_share: float) -> tuple[Tensor, Tensor]:
     """`count` random boxes a frame, and their matches. What is short is filled with IGNORED."""
     keys = torch.rand(matches.shape, device=matches.device)
-    top, positives = best(torch.where(matches >= 0, keys + 1, -1), int(count * positive_share))
+    top, positives = topk(torch.where(matches >= 0, keys + 1, -1), int(count * positive_share))
     keys = torch.where(matches == BACKGROUND, keys, -1)
-    keys, index = best(keys.scatter_reduce(1, positives, top, 'amax'), count)
+    keys, index = topk(keys.scatter_reduce(1, positives, top, 'amax'), count)
     return index, torch.where(keys >= 0, matches.gather(1, index), IGNORED)
 
 
-def jitter(truth: Truth, count: int, shape: Sequence[int]) -> tuple[Tensor, Tensor]:
+def jitter(truth: Targets, count: int, shape: Sequence[int]) -> tuple[Tensor, Tensor]:
     """`count` true boxes a frame, moved and resized at random, and which of them are real."""
     boxes, real = truth.draw(count)
     sides = (boxes[..., 2:] - boxes[..., :2]).repeat(1, 1, 2)

@@ -10,16 +10,16 @@ from mmdet.structures.bbox import bbox_overlaps
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from mmfwsrg.options import Config, Count, call
+from mmfwsrg.options import Count, PartConfig, call
 from mmfwsrg.registry import MODELS, build
-from mmfwsrg.structures.tensors import IGNORED, Detections, Tensors, Truth, take
+from mmfwsrg.structures.tensors import IGNORED, Detections, Targets, Tensors, batched_gather
 
 from ..backbones.tiles import count_tiles
 from ..diseases import Diseases
 from ..extractor import PROBE, Extractor, LossSums, output_sizes, with_parts
 from .bbox_head import ImprintedBBoxHead
-from .boxes import BACKGROUND, assign, best, decode, encode, jitter, nms, sample
-from .rpn import BatchedRPNHead, Level
+from .boxes import BACKGROUND, assign, decode, encode, jitter, nms, sample, topk
+from .rpn import BatchedRPNHead, RPNOutput
 
 
 @dataclass
@@ -55,15 +55,15 @@ class LesionDetector(Extractor):
 
     def __init__(
         self,
-        backbone: Config,
-        rpn_head: Config,
-        roi_head: Config,
-        bbox_head: Config,
+        backbone: PartConfig,
+        rpn_head: PartConfig,
+        roi_head: PartConfig,
+        bbox_head: PartConfig,
         classes: int,
         name_width: int,
         lesion_sides: Sequence[float],
-        neck: Config | None = None,
-        regions: Config | None = None,
+        neck: PartConfig | None = None,
+        regions: PartConfig | None = None,
         grid: Count = 3,
         **extractor: Any,
     ) -> None:
@@ -94,7 +94,7 @@ class LesionDetector(Extractor):
 
     def propose_regions(
         self, maps: Sequence[Tensor], shape: Sequence[int]
-    ) -> tuple[list[Level], Tensor, Tensor]:
+    ) -> tuple[list[RPNOutput], Tensor, Tensor]:
         """The RPN's output, its boxes (F, R, 4), and which of them are not padding."""
         with self.autocast():
             levels = self.rpn_head(maps)
@@ -111,7 +111,7 @@ class LesionDetector(Extractor):
         deltas = self.bbox_head.regress(features).detach()
         return decode(self.bbox_head.bbox_coder, boxes, deltas, frames.shape[2:])
 
-    def observe(self, frames: Tensor) -> Regions:
+    def forward_regions(self, frames: Tensor) -> Regions:
         maps, patches = self.extract_feat(frames)
         _, boxes, valid = self.propose_regions(maps, frames.shape[2:])
         features = self.roi_features(maps, boxes)
@@ -125,11 +125,13 @@ class LesionDetector(Extractor):
             # By its score alone, a low prior would drop a disease's weaker lesions from the list.
             ranks = scores.maximum(predicted.softmax(-1)[..., :-1]) * valid[..., None]
             scores, labels, regions = self.select(scores, ranks, observed.boxes)
-            boxes = take(observed.boxes, regions)
+            boxes = batched_gather(observed.boxes, regions)
             outdone = bbox_overlaps(boxes, boxes, eps=1e-12) > self.regions.nms_iou
         is_top = ~outdone.triu(1).any(1) & (scores > 0)
         counted = is_top & (scores >= self.threshold)
-        features = take(observed.features, regions).to(observed.patches.dtype)  # as computed
+        features = batched_gather(observed.features, regions).to(
+            observed.patches.dtype
+        )  # as computed
         proposals = observed.boxes * valid[..., None]
         patches = observed.patches
         return Detections(boxes, labels, scores, is_top, counted, features, patches, proposals)
@@ -140,18 +142,20 @@ class LesionDetector(Extractor):
         settings, classes = self.regions, scores.shape[2]
         # A tiled frame has as many proposals, and lesions, for each tile as another has in all.
         most = settings.max_lesions * -(-scores.shape[1] // self.rpn_head.proposals)
-        ranks, index = best(ranks.flatten(1), 4 * most)
+        ranks, index = topk(ranks.flatten(1), 4 * most)
         valid = ranks > settings.min_score
-        keep = nms(take(boxes, index // classes), valid, settings.nms_iou, index % classes)
-        ranks, kept = best(torch.where(keep, ranks, 0), most)
-        index = take(index, kept)
-        scores = take(scores.flatten(1), index) * (ranks > 0)
+        keep = nms(
+            batched_gather(boxes, index // classes), valid, settings.nms_iou, index % classes
+        )
+        ranks, kept = topk(torch.where(keep, ranks, 0), most)
+        index = batched_gather(index, kept)
+        scores = batched_gather(scores.flatten(1), index) * (ranks > 0)
         scores, order = scores.sort(descending=True, stable=True)
-        index = take(index, order)
+        index = batched_gather(index, order)
         return scores, index % classes, index // classes
 
     def candidates(
-        self, proposals: Tensor, valid: Tensor, truth: Truth, frames: Tensor
+        self, proposals: Tensor, valid: Tensor, truth: Targets, frames: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The proposals, then the true boxes and their noisy copies, and the matches of all."""
         copies, real = jitter(truth, self.regions.jittered, frames.shape[2:])
@@ -159,13 +163,13 @@ class LesionDetector(Extractor):
         valid, iou = torch.cat([valid, truth.labels >= 0, real], 1), self.regions.positive_iou
         return boxes, assign(boxes, truth, iou, iou).masked_fill(~valid, IGNORED)
 
-    def labels(self, matches: Tensor, truth: Truth) -> Tensor:
+    def labels(self, matches: Tensor, truth: Targets) -> Tensor:
         """Each region's class, C for the background, or IGNORED."""
         rest = torch.where(matches == BACKGROUND, len(self.bbox_head.visual.rows), IGNORED)
         return torch.where(matches >= 0, truth.labels.gather(1, matches.clamp(min=0)), rest)
 
     def chunk_loss(
-        self, frames: Tensor, truth: Truth, diseases: Diseases, detect: bool
+        self, frames: Tensor, truth: Targets, diseases: Diseases, detect: bool
     ) -> tuple[LossSums, Detections | None]:
         maps, patches = self.extract_feat(frames)
         levels, proposals, valid = self.propose_regions(maps, frames.shape[2:])
@@ -175,7 +179,7 @@ class LesionDetector(Extractor):
         top = min(self.regions.unsampled, valid.shape[1]) if detect else 0
         count = self.regions.samples - top
         index, sampled = sample(matches[:, top:], count, self.regions.positive_share)
-        boxes = torch.cat([boxes[:, :top], take(boxes[:, top:], index)], 1)
+        boxes = torch.cat([boxes[:, :top], batched_gather(boxes[:, top:], index)], 1)
         matches = torch.cat([matches[:, :top], sampled], 1)
 
         features = self.roi_features(maps, boxes)
@@ -193,7 +197,7 @@ class LesionDetector(Extractor):
 
     @torch.no_grad()
     def labelled_regions(
-        self, frames: Tensor, truth: Truth, *others: 'LesionDetector'
+        self, frames: Tensor, truth: Targets, *others: 'LesionDetector'
     ) -> tuple[Tensor, ...]:
         """The unit features (n, D) and the labels (n,) of the proposals and the true boxes, then
         the features that each of the `others` gives to those same boxes."""

@@ -11,7 +11,7 @@ from torch.nn.functional import conv2d
 from mmfwsrg.registry import MODELS
 
 from ..backbones.resnet import FROZEN_NORM, Folding
-from ..hardware import has_many_lanes
+from ..hardware import is_cuda
 from .roi_align import align_by_lookup, align_by_matrix, align_weights
 
 
@@ -28,13 +28,13 @@ class Res5RoIHead(Folding, ResLayer):
         self.start_folding()
 
     def forward(self, maps: Sequence[Tensor], boxes: Tensor) -> Tensor:
-        if has_many_lanes(boxes) or self.training:
-            return self.describe(maps[-1], boxes)
+        if is_cuda(boxes) or self.training:
+            return self.roi_features(maps[-1], boxes)
         return torch.cat(
-            [self.describe(*frame) for frame in zip(maps[-1].split(1), boxes.split(1))]
+            [self.roi_features(*frame) for frame in zip(maps[-1].split(1), boxes.split(1))]
         )
 
-    def describe(self, x: Tensor, boxes: Tensor) -> Tensor:
+    def roi_features(self, x: Tensor, boxes: Tensor) -> Tensor:
         first = self.layer4[0]
         weights = align_weights(boxes / self.stride, x.shape[2:], self.bins, self.samples, x.dtype)
         # A 1x1 convolution commutes with RoIAlign, so it runs once a frame, not once a region.

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from mmfwsrg.options import Config, Count
+from mmfwsrg.options import Count, PartConfig
 from mmfwsrg.registry import MODELS, TASK_UTILS, build
-from mmfwsrg.structures.tensors import IGNORED, Truth, take
+from mmfwsrg.structures.tensors import IGNORED, Targets, batched_gather
 
 from ..extractor import LossSums
-from .boxes import assign, best, decode, encode, nms, sample
-from .losses import box_loss
+from ..losses import box_loss
+from .boxes import assign, decode, encode, nms, sample, topk
 
-Level = tuple[Tensor, Tensor, Tensor]
+RPNOutput = tuple[Tensor, Tensor, Tensor]
 """Anchors (A, 4), their logits (F, A) and their deltas (F, A, 4)."""
 
 
@@ -36,10 +36,10 @@ class BatchedRPNHead(nn.Module):
         in_channels: int,
         strides: Sequence[int],
         lesion_sides: Sequence[float],
-        anchor_generator: Config,
-        bbox_coder: Config,
-        loss_cls: Config,
-        loss_bbox: Config,
+        anchor_generator: PartConfig,
+        bbox_coder: PartConfig,
+        loss_cls: PartConfig,
+        loss_bbox: PartConfig,
         width: Count = 256,
         sides_per_level: Count = 1,
         candidates: Count = 1000,
@@ -77,7 +77,7 @@ class BatchedRPNHead(nn.Module):
             self.grids[key] = self.anchor_generator.grid_priors(shapes, device=device)
         return self.grids[key]
 
-    def forward(self, maps: Sequence[Tensor]) -> list[Level]:
+    def forward(self, maps: Sequence[Tensor]) -> list[RPNOutput]:
         levels = []
         for anchors, level in zip(self.anchors(maps), maps):
             hidden = self.conv(level).relu_().flatten(2).mT
@@ -89,22 +89,24 @@ class BatchedRPNHead(nn.Module):
 
     @torch.no_grad()
     def propose(
-        self, levels: Sequence[Level], shape: Sequence[int], tiles: int = 1
+        self, levels: Sequence[RPNOutput], shape: Sequence[int], tiles: int = 1
     ) -> tuple[Tensor, Tensor]:
         """Boxes (F, R, 4), best first, and which of them are not padding."""
-        tops = [best(logits, tiles * self.candidates) for _, logits, _ in levels]
+        tops = [topk(logits, tiles * self.candidates) for _, logits, _ in levels]
         anchors = torch.cat([level[0][index] for level, (_, index) in zip(levels, tops)], 1)
-        deltas = torch.cat([take(level[2], index) for level, (_, index) in zip(levels, tops)], 1)
+        deltas = torch.cat(
+            [batched_gather(level[2], index) for level, (_, index) in zip(levels, tops)], 1
+        )
         boxes = decode(self.bbox_coder, anchors, deltas, shape)
         valid = (boxes[..., 2:] > boxes[..., :2]).all(-1)
         sizes = [index.shape[1] for _, index in tops]
         by_level = zip(boxes.split(sizes, 1), valid.split(sizes, 1))
         keep = torch.cat([nms(*level, self.nms_iou) for level in by_level], 1)
         logits = torch.cat([logits for logits, _ in tops], 1).masked_fill(~keep, -torch.inf)
-        logits, index = best(logits, tiles * self.proposals)
-        return take(boxes, index).nan_to_num(), logits > -torch.inf
+        logits, index = topk(logits, tiles * self.proposals)
+        return batched_gather(boxes, index).nan_to_num(), logits > -torch.inf
 
-    def loss(self, levels: Sequence[Level], truth: Truth) -> LossSums:
+    def loss(self, levels: Sequence[RPNOutput], truth: Targets) -> LossSums:
         anchors, logits, deltas = (
             torch.cat(parts, axis) for parts, axis in zip(zip(*levels), (0, 1, 1))
         )
@@ -112,7 +114,7 @@ class BatchedRPNHead(nn.Module):
         matches = assign(anchors, truth, *self.assigner)
         if self.samples:
             index, matches = sample(matches, self.samples, 0.5)
-            anchors, logits, deltas = (take(x, index) for x in (anchors, logits, deltas))
+            anchors, logits, deltas = (batched_gather(x, index) for x in (anchors, logits, deltas))
         targets = encode(self.bbox_coder, anchors, matches, truth).flatten(0, 1)
         used, positive = ((matches != IGNORED).view(-1, 1), (matches >= 0).view(-1, 1))
         total = dict(reduction_override='sum')

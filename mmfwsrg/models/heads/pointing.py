@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 
 from mmfwsrg.registry import MODELS
 from mmfwsrg.structures import Case, Lesion, Sentence
-from mmfwsrg.structures.tensors import PADDING, Memory, take
+from mmfwsrg.structures.tensors import PADDING, Memory, batched_gather
 from mmfwsrg.text.slots import Item, Pointer, Slot, from_script, to_script
 from mmfwsrg.text.vocabulary import Vocabulary
 
@@ -60,7 +60,7 @@ class PointingReportHead(TransformerReportHead):
     def embed(self, tokens: Tensor, subjects: Tensor, context: State) -> Tensor:
         points = tokens >= self.first_pointer
         words = torch.where(points[..., None], self.pointer_word, self.words(tokens * ~points))
-        return words + take(context['subjects'], subjects)
+        return words + batched_gather(context['subjects'], subjects)
 
     def logits(self, hidden: Tensor, context: State, unsaid: Tensor) -> Tensor:
         pointers = self.query(hidden) @ context['tokens'].mT / self.width**0.5
@@ -88,7 +88,7 @@ class PointingReportHead(TransformerReportHead):
         subject = torch.zeros_like(memory.labels[:, 0])
         return context, state | {
             'subject': subject,
-            'due': subject > 0,
+            'name_pending': subject > 0,
             'unsaid': context['lesions'],
         }
 
@@ -98,16 +98,18 @@ class PointingReportHead(TransformerReportHead):
         points = tokens >= self.first_pointer
         subject = state['subject'] * ~self.kind(self.is_stop, tokens)
         subject = torch.where(points, tokens - self.first_pointer + 1, subject)
-        due = points | state['due'] & ~self.kind(self.is_slot, tokens)  # a name is still to come
+        name_pending = points | state['name_pending'] & ~self.kind(
+            self.is_slot, tokens
+        )  # a name is still to come
         unsaid = state['unsaid'] & ~self.pointed(tokens, context)
 
         x = self.embed(tokens[:, None], subject[:, None], context)[:, 0]
         hidden = self.decode_next(x, position, context, state)[:, None]
-        logits = self.logits(hidden, context, (unsaid & ~due[:, None])[:, None])[:, 0]
-        banned = torch.where(due[:, None], self.is_stop & ~self.is_slot, self.is_slot)
-        banned[:, Vocabulary.EOS] = due | unsaid.any(1) if self.coverage else due
+        logits = self.logits(hidden, context, (unsaid & ~name_pending[:, None])[:, None])[:, 0]
+        banned = torch.where(name_pending[:, None], self.is_stop & ~self.is_slot, self.is_slot)
+        banned[:, Vocabulary.EOS] = name_pending | unsaid.any(1) if self.coverage else name_pending
         logits[:, : self.first_pointer].masked_fill_(banned, -torch.inf)
-        return logits, state | {'subject': subject, 'due': due, 'unsaid': unsaid}
+        return logits, state | {'subject': subject, 'name_pending': name_pending, 'unsaid': unsaid}
 
     def loss(
         self, memory: Memory, cases: Sequence[Case], diseases: Diseases, skipped: Tensor | None

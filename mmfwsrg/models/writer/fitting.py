@@ -13,7 +13,7 @@ from .absences import Detected, fit_absence, tells_of_absence
 from .examples import Example
 from .inputs import MOST_VIEWS
 from .laterality import sides_named
-from .predictors import Predictor, Trial
+from .predictors import PhraseTrial, Predictor
 from .views import Views
 
 MOST_SIDES = 4
@@ -78,7 +78,7 @@ def fit_descriptions(
     ):
         inputs = {family: [x.rows(family, disease) for x, disease in chosen] for family in families}
         patients, diseases = [x.patient for x, _ in chosen], [disease for _, disease in chosen]
-        trial = Trial(own, _labels(own, chosen), patients, diseases, inputs)
+        trial = PhraseTrial(own, _labels(own, chosen), patients, diseases, inputs)
         yield from (predictor for predictor, _ in trial.run(precision))
 
 
@@ -108,8 +108,8 @@ def _labels(phrases: Sequence[Phrase], bags: Sequence[tuple[Example, str]]) -> T
 
 def _sentence_trial(
     phrases: Sequence[Phrase], examples: Sequence[Example], families: Sequence[str]
-) -> Trial:
-    return Trial(
+) -> PhraseTrial:
+    return PhraseTrial(
         phrases,
         torch.tensor([[x.says(phrase) for phrase in phrases] for x in examples], dtype=torch.float),
         [example.patient for example in examples],

@@ -60,7 +60,7 @@ class Predictor:
 
 
 @dataclass(frozen=True)
-class Trial:
+class PhraseTrial:
     """Phrases, and the bags that they are tried on."""
 
     phrases: Sequence[Phrase]

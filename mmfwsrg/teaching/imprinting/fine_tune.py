@@ -11,7 +11,7 @@ import torch
 from mmfwsrg.datasets.transforms import Augment
 from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.models.extractor import Losses
-from mmfwsrg.options import Config, Count
+from mmfwsrg.options import Count, PartConfig
 from mmfwsrg.registry import ADAPTATION_STEPS, build
 from mmfwsrg.structures import Frame
 from mmfwsrg.structures.tensors import IGNORED, CaseBatch
@@ -31,7 +31,7 @@ class FineTune:
     steps: Count = 80
     batch_size: Count = 8
     lr: float = 1e-4
-    augment: Sequence[Config] = ()
+    augment: Sequence[PartConfig] = ()
     needs_data: ClassVar[bool] = True
 
     def __call__(self, lesson: Lesson) -> None:
@@ -49,7 +49,7 @@ class FineTune:
         lesson.run_stage(
             detector, loss, self.batches(lesson), self.steps, wrapper, schedule, 'Fine-tuning'
         )
-        catch_up(lesson, before)
+        refit_earlier_rows(lesson, before)
 
     def batches(self, lesson: Lesson) -> Iterator[CaseBatch]:
         support, seen = endless(lesson.support, lesson), endless(lesson.seen, lesson)
@@ -63,7 +63,7 @@ class FineTune:
             yield augment(batch)
 
 
-def catch_up(lesson: Lesson, before: LesionDetector) -> None:
+def refit_earlier_rows(lesson: Lesson, before: LesionDetector) -> None:
     """Renews the statistics, and the rows of the diseases that were taught earlier.
 
     Those have no frames here, so their lesions' features drift away from their rows.

@@ -11,7 +11,7 @@ from torch.nn.functional import nll_loss
 
 from mmfwsrg.models.detector.statistics import RegionStatistics
 from mmfwsrg.models.extractor import Losses
-from mmfwsrg.options import Config
+from mmfwsrg.options import PartConfig
 from mmfwsrg.registry import ADAPTATION_STEPS
 
 from .lesson import Lesson
@@ -24,7 +24,7 @@ class FitNewRows:
     and against regions drawn from the checkpoint's statistics for all that it knew before."""
 
     views: int = 4
-    augment: Sequence[Config] = ()
+    augment: Sequence[PartConfig] = ()
     steps: int = 150
     lr: float = 0.02
     needs_data: ClassVar[bool] = False

@@ -14,7 +14,7 @@ from mmfwsrg.datasets.transforms import Augment
 from mmfwsrg.errors import UserError
 from mmfwsrg.models import ReportGenerator
 from mmfwsrg.models.detector import LesionDetector
-from mmfwsrg.options import Config
+from mmfwsrg.options import PartConfig
 from mmfwsrg.structures import Case, Frame
 from mmfwsrg.structures.tensors import CaseBatch
 
@@ -37,7 +37,7 @@ class Lesson:
     rng: random.Random
     run_stage: Callable[..., None] | None = None
     """Takes gradient steps through MMEngine's runner: see `engine.runner.stage`."""
-    steps: Sequence[Config] = ()
+    steps: Sequence[PartConfig] = ()
     """All those of this lesson."""
 
     @property
@@ -64,7 +64,7 @@ class Lesson:
         return batch.to(self.detector.device)
 
     def regions(
-        self, frames: Sequence[Frame], augment: Sequence[Config] = (), *others: LesionDetector
+        self, frames: Sequence[Frame], augment: Sequence[PartConfig] = (), *others: LesionDetector
     ) -> tuple[Tensor, ...]:
         """`labelled_regions` of any number of frames."""
         parts, transform = [], Augment(augment)

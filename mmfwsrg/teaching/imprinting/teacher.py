@@ -14,7 +14,7 @@ from mmfwsrg.models.detector import LesionDetector
 from mmfwsrg.models.extractor import with_parts
 from mmfwsrg.models.hardware import seeded
 from mmfwsrg.models.lesions import Lesions, list_lesions
-from mmfwsrg.options import Config
+from mmfwsrg.options import PartConfig
 from mmfwsrg.registry import ADAPTATION_STEPS, build
 from mmfwsrg.structures import Case, Frame
 from mmfwsrg.structures.tensors import CaseBatch, Detections
@@ -26,7 +26,7 @@ from ..support import Support
 from .lesson import Lesson
 
 
-def steps_of(adaptation: Sequence[Config], with_data: bool) -> list[Config]:
+def steps_of(adaptation: Sequence[PartConfig], with_data: bool) -> list[PartConfig]:
     """Without training data, the steps that need it are left out."""
     return [s for s in adaptation if with_data or not build(s, ADAPTATION_STEPS).needs_data]
 
@@ -44,7 +44,7 @@ class ImprintingTeacher(Teacher):
     """Each lesson's rows are fitted against the earlier ones, so the order of lessons matters."""
 
     network: ReportGenerator
-    steps: Sequence[Config]
+    steps: Sequence[PartConfig]
     text_encoder: str
     cache: FrameCache
     run_stage: Callable[..., None]

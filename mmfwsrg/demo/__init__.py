@@ -1,0 +1,1 @@
+"""`mmfwsrg demo`, and its synthetic data."""

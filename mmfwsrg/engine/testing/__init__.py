@@ -1,0 +1,1 @@
+"""Scores a checkpoint on the cases that it has not met."""

@@ -1,0 +1,1 @@
+"""What `compare` makes of several tested runs."""
