@@ -4,13 +4,14 @@ import platform
 import resource
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmengine import Config
 
+from mmfwsrg.errors import UserError
 from mmfwsrg.models.hardware import choose_device
 from mmfwsrg.progress import say
 
@@ -20,7 +21,9 @@ from .reporting import Reporting
 from .timing import Timer
 
 
-def run_benchmark(config: Config, quick: bool, device: str | None = None) -> dict[str, Any]:
+def run_benchmark(
+    config: Config, quick: bool, device: str | None = None, only: Sequence[str] | None = None
+) -> dict[str, Any]:
     torch.manual_seed(0)
     on_gpu = (chosen := torch.device(choose_device(device))).type == 'cuda'
     detected, trained, repeats = (2, 2, 1) if quick else (62, 64, 5) if on_gpu else (8, 8, 5)
@@ -45,8 +48,10 @@ def run_benchmark(config: Config, quick: bool, device: str | None = None) -> dic
             'detect': lambda: networks.detect(detected),
             'train': lambda: networks.train(trained),
         }
-        for name, work in works.items():
-            results[name] = figures = work()
+        if unknown := [name for name in only or () if name not in works]:
+            raise UserError(f'There is no work {unknown[0]!r}. Choose from {", ".join(works)}.')
+        for name in only or works:
+            results[name] = figures = works[name]()
             if figures:
                 say(f'{name}: ' + ', '.join(f'{k} {v:.4g}' for k, v in figures.items()))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
