@@ -63,8 +63,8 @@ class Reporting:
         if not self.features:
             return {}
         ours, stock = self.features.encoder, random_dinov2().to(self.timer.device)
-        picture = torch.randint(256, (3, *[USUAL_SIDE * ours.stride] * 2), dtype=torch.uint8)
-        baselines = self.timer.precisions(partial(stock, picture[None].to(self.timer.device) / 255))
+        picture = torch.randint(256, (1, 3, *[USUAL_SIDE * ours.stride] * 2), dtype=torch.uint8)
+        baselines = self.timer.precisions(partial(stock, picture.to(self.timer.device) / 255))
         return self.timer.against_stock(1, {'ours': partial(ours, picture), **baselines})
 
     def taught(self) -> dict[str, float]:

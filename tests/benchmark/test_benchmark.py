@@ -1,5 +1,5 @@
 import torch
-from running import read, verb
+from running import read, refusal, verb
 
 from mmfwsrg.benchmark import reporting
 from mmfwsrg.benchmark.inputs import random_checkpoint
@@ -33,9 +33,10 @@ def test_every_row_has_its_baseline(tmp_path, monkeypatch):
 def test_the_encoder_does_not_run_for_a_second_lesson_or_report(tmp_path, monkeypatch):
     runs, cpu = [], torch.device('cpu')
 
-    def encode(_, picture):
-        runs.append(picture.shape)
-        return torch.randn(picture.shape[1] // 14, picture.shape[2] // 14, 1152).half()
+    def encode(_, pictures):
+        runs.extend(pictures)
+        count, _, height, width = pictures.shape
+        return torch.randn(count, height // 14, width // 14, 1152).half()
 
     monkeypatch.setattr(FrozenEncoder, '__call__', encode)
     checkpoint = random_checkpoint(
@@ -48,3 +49,10 @@ def test_the_encoder_does_not_run_for_a_second_lesson_or_report(tmp_path, monkey
     for _ in range(2):
         work.report(work.teach(store), store)
         assert len(runs) == 4
+
+
+def test_only_the_chosen_works_run(tmp_path):
+    flags = '--quick', '--out', tmp_path / 'b.json', '--cfg-options', 'preprocess.size=64'
+    verb('benchmark', 'fwsrg_r18', *flags, '--only', 'decode')
+    assert {'decode', 'detect'} & read(tmp_path / 'b.json').keys() == {'decode'}
+    assert 'start_up' in refusal('benchmark', 'fwsrg_r18', *flags, '--only', 'startup')

@@ -64,8 +64,8 @@ def save_hub_model(kind, folder):
 )
 def test_any_kind_of_encoder_gives_a_grid_and_is_stored_whole(kind, tmp_path):
     encoder = FrozenEncoder.from_pretrained(save_hub_model(kind, tmp_path), [1, 2])
-    picture = torch.rand(3, 4 * encoder.stride, 40 * encoder.stride) * 255
-    assert (cells := encoder(picture)).shape[:2] == (4, 40) and cells.isfinite().all()
+    picture = torch.rand(2, 3, 4 * encoder.stride, 40 * encoder.stride) * 255
+    assert (cells := encoder(picture)).shape[:3] == (2, 4, 40) and cells.isfinite().all()
     torch.save(encoder.to_plain(), tmp_path / 'stored')
     assert torch.equal(FrozenEncoder(**torch.load(tmp_path / 'stored'))(picture), cells)
 

@@ -23,7 +23,7 @@ def stock():
 @given(height=st.integers(1, 7), width=st.integers(1, 7), amp=st.booleans())
 def test_it_equals_the_forward_pass_of_transformers(stock, height, width, amp):
     with seeded(height):
-        pixels = torch.randn(1, 3, 4 * height, 4 * width)
+        pixels = torch.randn(2, 3, 4 * height, 4 * width)
     config, dtype = stock.config.to_dict(), torch.bfloat16 if amp else torch.float32
     expected = stock(pixels, output_hidden_states=True).hidden_states
     assert is_dinov2(config) and not is_dinov2(config | {'use_swiglu_ffn': True})

@@ -95,10 +95,7 @@ class Reporter:
         self, model: ReportGenerator, case: Case, lesions: Lesions, is_blank: bool
     ) -> CaseReport:
         """A report without text, and without the lesions of the frames that are not to be read."""
-        known = self.familiarity
-        unknown = [
-            f.name for f in case.frames if is_blank or (known and not known.knows(self.encode(f)))
-        ]
+        unknown = [frame.name for frame in (case.frames if is_blank else self._strangers(case))]
         unfamiliar = 2 * len(unknown) > len(case.frames)
         if unknown and not self.force:
             lesions = () if unfamiliar else ranked(x for x in lesions if x.frame not in unknown)
@@ -115,6 +112,12 @@ class Reporter:
             frames=case.frames,
             skipped=case.skipped,
         )
+
+    def _strangers(self, case: Case) -> list[Frame]:
+        if not (self.familiarity and self.features):
+            return []
+        encoded = zip(case.frames, self.features.each(case.frames, SIDES[0]))
+        return [frame for frame, x in encoded if not self.familiarity.knows(x.cells)]
 
     def _finish(self, model: ReportGenerator, case: Case, report: CaseReport) -> CaseReport:
         if report.unfamiliar and not self.force:

@@ -44,20 +44,21 @@ class Dinov2:
         self.positions = lru_cache(8)(self._positions)
 
     def __call__(self, pixels: Tensor, layers: Sequence[int]) -> list[Tensor]:
-        """(1, T, D) after each of the `layers`, of which 0 is the embedding. As in transformers,
+        """(F, T, D) after each of the `layers`, of which 0 is the embedding. As in transformers,
         the first token is the class token."""
         projection = self.layer('embeddings.patch_embeddings.projection')
-        patches = functional.conv2d(pixels.to(self.dtype), *projection, stride=self.patch)[0]
-        x = torch.cat([self.weights['embeddings.cls_token'][0], patches.flatten(1).T.float()])
-        states = [x + self.positions(*patches.shape[1:])]
+        patches = functional.conv2d(pixels.to(self.dtype), *projection, stride=self.patch)
+        first = self.weights['embeddings.cls_token'].expand(len(pixels), -1, -1)
+        x = torch.cat([first, patches.flatten(2).mT.float()], 1)
+        states = [x + self.positions(*patches.shape[2:])]
         for block in range(max(layers)):
             states.append(self.block(states[-1], f'encoder.layer.{block}'))
-        return [states[layer][None] for layer in layers]
+        return [states[layer] for layer in layers]
 
     def block(self, x: Tensor, name: str) -> Tensor:
         normed = self.norm(x, f'{name}.norm1')
         parts = (self.linear(normed, f'{name}.attention.{part}_proj') for part in 'qkv')
-        attended = attend(*(part.unflatten(1, (self.heads, -1)).transpose(0, 1) for part in parts))
+        attended = attend(*(part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts))
         mixed = self.linear(attended, f'{name}.attention.o_proj')
         x = torch.addcmul(x, mixed.float(), self.weights[f'{name}.layer_scale1.lambda1'])
         hidden = functional.gelu(self.linear(self.norm(x, f'{name}.norm2'), f'{name}.mlp.fc1'))
@@ -71,7 +72,7 @@ class Dinov2:
         return functional.linear(x, *self.layer(name))
 
     def norm(self, x: Tensor, name: str) -> Tensor:
-        return functional.layer_norm(x, x.shape[1:], *self.layer(name), self.epsilon).to(self.dtype)
+        return functional.layer_norm(x, x.shape[2:], *self.layer(name), self.epsilon).to(self.dtype)
 
     def _positions(self, height: int, width: int) -> Tensor:
         stored = self.weights['embeddings.position_embeddings'][0]
@@ -81,11 +82,9 @@ class Dinov2:
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """(T, D) from (heads, T, D / heads) each."""
+    """(F, T, D) from (F, heads, T, D / heads) each."""
     if queries.is_cpu and queries.dtype == torch.bfloat16:
         # One head's scores stay in the cache. torch's fused kernel takes twice as long.
-        scale = queries.shape[-1] ** -0.5
-        heads = [(q @ k.T).softmax(-1) @ v for q, k, v in zip(queries * scale, keys, values)]
-        return torch.cat(heads, 1)
-    fused = functional.scaled_dot_product_attention(queries[None], keys[None], values[None])
-    return fused[0].transpose(0, 1).flatten(1)
+        parts = (x.unbind(1) for x in (queries * queries.shape[-1] ** -0.5, keys, values))
+        return torch.cat([(q @ k.mT).softmax(-1) @ v for q, k, v in zip(*parts)], 2)
+    return functional.scaled_dot_product_attention(queries, keys, values).transpose(1, 2).flatten(2)

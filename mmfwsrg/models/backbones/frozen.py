@@ -55,7 +55,7 @@ class FrozenEncoder:
             config, mean, std, weights = read_pretrained(name, max(layers))
             halved = {k: v.half() if v.is_floating_point() else v for k, v in weights.items()}
             encoder = cls(name, list(layers), config, mean, std, halved)
-            encoder(torch.zeros(3, 2 * encoder.stride, 4 * encoder.stride))
+            encoder(torch.zeros(1, 3, 2 * encoder.stride, 4 * encoder.stride))
         except Exception as error:  # Each architecture fails in its own way.
             raise UserError(
                 f'The encoder {name!r} could not be loaded with the layers {list(layers)}: '
@@ -89,13 +89,13 @@ class FrozenEncoder:
             raise UserError(f'The weights of the encoder do not fit it: {error}') from error
         return network.float().eval().requires_grad_(False)
 
-    def __call__(self, picture: Tensor) -> Tensor:
-        """(H, W, D) in half precision, from (3, H * stride, W * stride) values up to 255."""
+    def __call__(self, pictures: Tensor) -> Tensor:
+        """(F, H, W, D) in half precision, from (F, 3, H * stride, W * stride) values up to 255."""
         mean, std = torch.tensor([self.mean, self.std], device=self.device)[..., None, None]
-        pixels = (picture.to(self.device)[None] / 255 - mean) / std
+        pixels = (pictures.to(self.device) / 255 - mean) / std
         tile, margin = TILE_CELLS * self.stride, MARGIN_CELLS * self.stride
         maps = tiled(self.forward_features, pixels, tile, margin)
-        cells = [level[0].permute(1, 2, 0).float() for level in maps]
+        cells = [level.permute(0, 2, 3, 1).float() for level in maps]
         return torch.cat([layer_norm(x, x.shape[-1:]) for x in cells], -1).half().cpu()
 
     def forward_features(self, pixels: Tensor) -> list[Tensor]:

@@ -53,7 +53,7 @@ def hidden_states(network: Any, pixels: Tensor) -> Sequence[Tensor]:
 
 
 def as_grid(state: Tensor, grid: Sequence[int]) -> Tensor:
-    """(1, D, H, W) from a map of any stride, or from tokens that end with those of the patches."""
+    """(F, D, H, W) from a map of any stride, or from tokens that end with those of the patches."""
     if state.ndim == 3:
         return state[:, -grid[0] * grid[1] :].mT.unflatten(2, grid)
     return interpolate(state.float(), grid, mode='bilinear', antialias=True)

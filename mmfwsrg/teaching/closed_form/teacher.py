@@ -16,7 +16,7 @@ from ..base import Teacher
 from ..support import Support, annotated_frames, only_frames
 from .claims import Claim, settle
 from .disease import TaughtDisease, find_candidates
-from .features import FeatureCache
+from .features import FeatureCache, Features
 from .fitting import fit_disease
 from .grids import useful_sides
 from .settings import Settings
@@ -88,22 +88,28 @@ class ClosedFormTeacher(Teacher):
             return listed
         seen = names if allowed is None else allowed
         return [
-            settle(
-                own, [x for f in case.frames for x in self.claims(f, asked)], len(case.frames), seen
-            )
+            settle(own, list(self.claims(case.frames, asked)), len(case.frames), seen)
             for case, own in zip(batch.cases, listed)
         ]
 
-    def claims(self, frame: Frame, diseases: Sequence[TaughtDisease]) -> Iterator[Claim]:
-        if self.before_frame:
-            self.before_frame()
-        for side in sorted({x.side for x in diseases}):
-            own = [x for x in diseases if x.side == side]
-            for disease, found in zip(own, find_candidates(own, frame, self.features(frame, side))):
-                for x in found:
-                    if score := disease.score(x.peak, self.threshold):
-                        lesion = Lesion(0, frame.name, x.box, disease.disease.name, score, False)
-                        yield Claim(disease, x, lesion)
+    def claims(self, frames: Sequence[Frame], diseases: Sequence[TaughtDisease]) -> Iterator[Claim]:
+        sides = sorted({x.side for x in diseases})
+        coming = {side: self.features.each(frames, side) for side in sides}
+        for frame in frames:
+            if self.before_frame:
+                self.before_frame()
+            for side in sides:
+                own = [x for x in diseases if x.side == side]
+                yield from self._claims_on(frame, next(coming[side]), own)
+
+    def _claims_on(
+        self, frame: Frame, features: Features, diseases: Sequence[TaughtDisease]
+    ) -> Iterator[Claim]:
+        for disease, found in zip(diseases, find_candidates(diseases, frame, features)):
+            for x in found:
+                if score := disease.score(x.peak, self.threshold):
+                    lesion = Lesion(0, frame.name, x.box, disease.disease.name, score, False)
+                    yield Claim(disease, x, lesion)
 
     def look_alikes(self, support: Support) -> set[str]:
         [own] = [x for x in self.taught if x.disease.name == support.name]
@@ -112,7 +118,7 @@ class ClosedFormTeacher(Teacher):
         lesions = {
             frame: [
                 replace(x.lesion, counted=x.lesion.score >= rivalling)
-                for x in self.claims(frame, others)
+                for x in self.claims([frame], others)
             ]
             for frame in support.boxed
         }
