@@ -17,8 +17,8 @@ from mmfwsrg.engine.testing.held_out import protocol_for
 from mmfwsrg.engine.testing.pipeline import predict_draws
 from mmfwsrg.errors import UserError
 from mmfwsrg.io.folder import load_dataset
+from mmfwsrg.models.backbones.frozen import FrozenEncoder
 from mmfwsrg.models.detector import LesionDetector
-from mmfwsrg.teaching.closed_form import FeatureCache
 from mmfwsrg.text.mentions import MentionMatcher
 
 
@@ -89,11 +89,11 @@ def test_each_draw_starts_from_the_untouched_checkpoint(steps_config, trained):
 
 
 def test_draws_and_settings_look_at_each_frame_once(tiny_config, trained, monkeypatch):
-    filled, encode, looked, encoded = LesionDetector.pad_batch, FeatureCache.encode, [], []
+    filled, encode, looked, encoded = LesionDetector.pad_batch, FrozenEncoder.__call__, [], []
     monkeypatch.setattr(
         LesionDetector, 'pad_batch', lambda s, f: looked.append(len(f)) or filled(s, f)
     )
-    monkeypatch.setattr(FeatureCache, 'encode', lambda s, x: encoded.append(1) or encode(s, x))
+    monkeypatch.setattr(FrozenEncoder, '__call__', lambda s, x: encoded.extend(x) or encode(s, x))
     test_run = predict_draws(load_config(tiny_config), load_checkpoint(trained / 'model.pth'), 3)
     queried = {f.name for d in test_run.protocol.draws for c in d.mix for f in c.frames}
     assert sum(looked) == len(queried)

@@ -42,6 +42,13 @@ def test_lesions_in_one_named_place_are_one_finding_with_a_count():
     assert maker.finding(tracks[:2]).count == 2
 
 
+def test_a_box_that_does_not_count_is_in_no_finding():
+    counted, weak = lesions((0, HERE), (0, THERE))
+    maker = FindingMaker(CASE, [].__getitem__, time_series=False)
+    [finding] = maker.plain_findings([counted, replace(weak, counted=False)])
+    assert finding.lesions == (counted.id,)
+
+
 def test_a_size_follows_each_axis_own_spacing():
     case = Case('c', (replace(CASE.frames[0], spacing=(0.1, 0.5)),))
     assert findings([], (0, HERE), case=case)[0].size == Size(15, 4, 'mm')

@@ -16,7 +16,7 @@ from mmfwsrg.models.findings import FindingMaker, Track
 from mmfwsrg.models.writer import Confirmation, PhraseWriter
 from mmfwsrg.models.writer.examples import Example
 from mmfwsrg.models.writer.inputs import CaseInputs
-from mmfwsrg.models.writer.predictors import PhraseTrial
+from mmfwsrg.models.writer.predictors import PhraseTrial, Predictor
 from mmfwsrg.structures import Case, CaseReport, Disease, Frame, Lesion, TrueBox
 from mmfwsrg.structures.reports import ranked
 from mmfwsrg.text.wording.parsing import parse_report
@@ -146,6 +146,39 @@ def test_all_clear_is_said_only_if_the_detector_seldom_misses(writer, strangers)
     assert report(writer, normal).report == f'Spine MRI. {NORMAL}'
     assert report(fitted(misses=8), normal).report == 'Spine MRI.'
     assert report(PhraseWriter(), normal).report == 'No lesion was detected.'
+
+
+def saying(chances):
+    """A writer that predicts each of these sentences for every case, with its chance."""
+    writer = PhraseWriter()
+    for text, chance in chances.items():
+        phrase = Phrase('sentence', text, frozenset([text]))
+        width = CaseInputs(maker(make_case(0)), [], encode).frames.shape[1]
+        writer.predictors.append(
+            Predictor(phrase, 'frames', 9, 1, True, torch.zeros(width), chance)
+        )
+    return writer
+
+
+@pytest.mark.parametrize('side', ['left', 'right'])
+def test_no_sentence_names_another_side_than_the_files_do(side, strangers):
+    writer, case = saying({'The left eye.': 0.9, 'The right eye.': 0.8}), strangers[0]
+    frames = tuple(replace(frame, laterality=side, boxes=()) for frame in case.frames)
+    assert report(writer, replace(case, frames=frames)).report == f'The {side} eye.'
+
+
+def test_a_disease_that_was_found_is_not_denied(strangers):
+    writer, case = saying({'No cyst is seen.': 0.9}), next(x for x in strangers if x.diseases)
+    assert 'No cyst' in report(writer, case, 'scar').report
+    assert 'No cyst' not in report(writer, case, 'cyst').report
+
+
+def test_of_two_sentences_that_clash_the_surer_is_written(strangers):
+    writer = saying({'The spine is curved.': 0.8, 'The spine is straight.': 0.9})
+    normal = next(x for x in strangers if not x.diseases)
+    assert len(report(writer, normal).sentences) == 2
+    writer.clashes = {('The spine is curved.', 'The spine is straight.')}
+    assert report(writer, normal).report == 'The spine is straight.'
 
 
 def judged(numbers, shows):

@@ -35,6 +35,7 @@ Edema around the scar has resolved. | ~edema +scar
 No cause for the edema is found. | +edema
 No leakage to explain the edema. | -leakage +edema
 A cyst (no edema) and a scar. | +cyst -edema +scar
+A large (not small) cyst. | +cyst
 No cyst (simple or complex) or scar. | -cyst -scar
 Cyst (-), scar (+). | -cyst +scar
 Scar (+), cyst (-) | -cyst +scar
