@@ -54,7 +54,7 @@ def test_the_example_of_reading_a_report(capsys):
     assert example.endswith(f'# {capsys.readouterr().out}')
 
 
-def test_the_extension_example(tiny_config, angiograms, tmp_path, monkeypatch):
+def test_the_extension_example(tiny_config, angiograms, tmp_path, monkeypatch, no_java):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, 'path', list(sys.path))
     for name, block in zip(('my_parts.py', 'my_config.py'), python_blocks('docs/extending.md')):
@@ -77,6 +77,9 @@ def test_the_extension_example(tiny_config, angiograms, tmp_path, monkeypatch):
     case = next((angiograms / 'images').iterdir())
     verb('report', 'work_dirs/my_config/model.pth', case, '--out', 'out', '--import', 'my_parts')
     assert read(f'out/{case.name}.json')['lesions']
+    flags = '--import', 'my_parts', '--data', angiograms, '--quick'
+    verb('test', 'my_config.py', 'work_dirs/my_config/model.pth', *flags)
+    assert 'mix/length/words' in read('work_dirs/my_config/metrics.json')['metrics']
 
 
 @pytest.mark.parametrize('page', PAGES, ids=lambda page: page.name)
