@@ -37,7 +37,8 @@ class FrameCache:
 
     def decode(self, frame: Frame) -> np.ndarray:
         image = read_resized(frame, self.extent(frame), Image.Resampling.BILINEAR)
-        return np.asarray(image.crop((0, 0, self.width, self.height)))
+        canvas = self.width, self.height
+        return np.asarray(image if image.size == canvas else image.crop((0, 0, *canvas)))
 
     def load(self, frames: Sequence[Frame]) -> Tensor:
         """(F, 3, H, W) bytes, channels last."""

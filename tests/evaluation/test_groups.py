@@ -52,6 +52,12 @@ def test_a_difference_within_the_seeds_spread_does_not_hold(other, holds, tmp_pa
     assert (second.differences[KEY].p < 0.05) == holds
 
 
+def test_no_interval_passes_what_a_score_can_be(tmp_path):
+    first, second = rows(tmp_path, 'seed', a=[0.1, 0.0, 3.0], b=[9.9, 10.0, 7.0])
+    assert first.intervals[KEY][0] == 0 and second.intervals[KEY][1] == 10
+    assert second.differences[KEY].interval[1] == 10
+
+
 def test_folds_are_paired(tmp_path):
     first, second = rows(tmp_path, 'fold', a=[1.0, 2.0, 3.0], b=[1.2, 2.21, 3.19])
     assert second.differences[KEY].p < 0.05 and np.ptp(first.intervals[KEY]) > 2

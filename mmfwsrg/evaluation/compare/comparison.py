@@ -7,7 +7,7 @@ from mmfwsrg.errors import UserError, some
 
 from ..bootstrap import estimate, interval, p_value
 from ..scores import SAMPLES_FILE
-from .groups import Group
+from .groups import Group, highest
 
 FEW_PATIENTS = 10
 """Among fewer, a chance agreement of all patients would pass a bootstrap test too often."""
@@ -103,7 +103,7 @@ def _differences(run: Group, first: Group) -> dict[str, Difference]:
     tested = tuple(f'{name}/' for name, x in settings.items() if x['patients'] >= FEW_PATIENTS)
     found = {}
     for key in run.keys & first.keys:
-        gaps = run.minus(first, key)
+        gaps = run.minus(first, key).clip(-highest(key), highest(key))
         value, span, p = estimate(gaps), interval(gaps), p_value(gaps)
         if key.startswith(tested) and value is not None and span and p:
             found[key] = Difference(value, span, p)

@@ -89,10 +89,10 @@ class Group:
                 'patients': sum(x['settings'][name]['patients'] for x in firsts)
             }
             metrics[f'{name}/cases'] = sum(x['metrics'][f'{name}/cases'] for x in firsts)
-        spans = {key: span for key in self.keys if (span := interval(self.samples(key)))}
+        possible = {key: self.samples(key).clip(0, highest(key)) for key in self.keys}
         return first | {
             'metrics': metrics,
-            'intervals': {key: [max(low, 0), high] for key, (low, high) in spans.items()},
+            'intervals': {key: list(span) for key, x in possible.items() if (span := interval(x))},
             'controls': {name: self._means('controls', name) for name in first['controls']},
             'control_intervals': {},
             'notes': list(dict.fromkeys(note for run in self.runs for note in run.record['notes'])),
@@ -112,6 +112,11 @@ class Group:
             return estimate(mean_of_defined([mean_of_defined(values) for values in folds]))
 
         return {key: mean(key) for key in part(self.runs[0])}
+
+
+def highest(key: str) -> float:
+    """The most that a score can be. Student's t knows no such limit."""
+    return 10 if key.endswith('CIDEr') else 1
 
 
 def load_groups(paths: Sequence[Path], names: Sequence[str] | None = None) -> list[Group]:

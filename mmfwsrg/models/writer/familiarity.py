@@ -49,10 +49,15 @@ class Familiarity:
 
     def knows(self, cells: Tensor) -> bool:
         """Of a frame's (H, W, D) features."""
-        return float(self.distances(summarise(cells)[:1])) <= self.bar
+        return float(self.distances(_deepest(cells).mean(0)[None])) <= self.bar
 
 
 def summarise(cells: Tensor) -> Tensor:
-    """(2, D): the mean and spread of the deepest third, which sees more content than noise."""
-    deepest = cells[..., -(cells.shape[-1] // 3) :].flatten(0, 1).float()
+    """(2, D): their mean and spread."""
+    deepest = _deepest(cells)
     return torch.stack([deepest.mean(0), deepest.std(0, correction=0)])
+
+
+def _deepest(cells: Tensor) -> Tensor:
+    """The last third of the features, which sees more content than noise."""
+    return cells[..., -(cells.shape[-1] // 3) :].flatten(0, 1).float()
