@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 
 import torchvision
 from torch import Tensor
@@ -22,6 +22,7 @@ warnings.filterwarnings('ignore', message='`TorchScript` support for functional 
 
 try:
     import mmcv
+    from mmengine.utils.dl_utils import misc
 except ImportError as error:
     raise UserError(
         f'mmcv cannot be imported ({error}). If OpenCV lacks a system library such as libGL, run: '
@@ -52,3 +53,6 @@ class MissingOps(ModuleType):
 if find_spec('mmcv._ext') is None:
     sys.modules['mmcv._ext'] = MissingOps('mmcv._ext')
     sys.modules['mmcv._ext'].__spec__ = ModuleSpec('mmcv._ext', None)
+
+# It looks for the extension with pkgutil.find_loader, which Python no longer has.
+misc.pkgutil = SimpleNamespace(find_loader=lambda name: getattr(find_spec(name), 'loader', None))
