@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -15,7 +15,6 @@ from mmfwsrg.structures.tensors import IGNORED, PADDING, CaseBatch, Targets
 
 from .cache import FrameCache
 
-Item = TypeVar('Item')
 BATCH_CASES = 32
 BATCH_PIXELS = 2**24
 
@@ -90,7 +89,7 @@ def in_batches(cases: Iterable[Case], cache: FrameCache) -> Iterator[list[Case]]
 
 
 @torch.no_grad()
-def map_batches(
+def map_batches[Item](
     function: Callable[[CaseBatch], Item],
     cases: Iterable[Case],
     cache: FrameCache,
@@ -110,7 +109,7 @@ def one_case_each(frames: Iterable[Frame]) -> list[Case]:
     return [Case(frame.name, (frame,)) for frame in frames]
 
 
-def prefetch(items: Iterator[Item]) -> Iterator[Item]:
+def prefetch[Item](items: Iterator[Item]) -> Iterator[Item]:
     """Makes the next item in a thread while the caller works on this one."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)

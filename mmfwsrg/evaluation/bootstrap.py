@@ -38,7 +38,7 @@ def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
 
 
 def mean_of_defined(values: np.ndarray | Sequence[np.ndarray], axis: int = 0) -> np.ndarray:
-    return ratio(np.nansum(values, axis), np.isfinite(values).sum(axis))
+    return ratio(np.nansum(values, axis), np.isfinite(np.asarray(values)).sum(axis))
 
 
 def mean_over_draws(draws: Sequence[Samples]) -> Samples:

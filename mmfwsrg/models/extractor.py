@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -29,10 +29,7 @@ PROBE = 64
 """The side of the blank frame that measures a part."""
 
 
-Module = TypeVar('Module', bound=nn.Module)
-
-
-def with_parts(module: Module, **parts: nn.Module) -> Module:
+def with_parts[Module: nn.Module](module: Module, **parts: nn.Module) -> Module:
     """A module with these children replaced, which shares the others with the original."""
     twin = copy.copy(module)
     twin._modules, twin._buffers = {**module._modules, **parts}, dict(module._buffers)

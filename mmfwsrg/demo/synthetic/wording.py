@@ -1,14 +1,11 @@
 """The templates that reports are written from."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from .diseases import GROUPS
 from .lesions import DrawnLesion
-
-T = TypeVar('T')
 
 OPENINGS = ('{side} eye.', 'angiogram of the {side} eye.', '{side} eye angiography.')
 FINDINGS = (
@@ -31,7 +28,7 @@ NEGATION_SHARE = 0.2
 
 
 def write_report(side: str, lesions: Sequence[DrawnLesion], rng: np.random.Generator) -> str:
-    def pick(options: Sequence[T]) -> T:
+    def pick[T](options: Sequence[T]) -> T:
         return options[int(rng.integers(len(options)))]
 
     sentences = [pick(OPENINGS).format(side=side)]

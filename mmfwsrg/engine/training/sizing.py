@@ -46,7 +46,7 @@ def choose_canvas(
     Frames larger than that stay as large as their lesions need, and are then tiled.
     """
     usual = np.median([(f.height, f.width) for case in cases for f in case.frames], 0)
-    usual = np.array([size, size]) if square else usual
+    usual = np.array([size, size], float) if square else usual
     shape = usual / usual.max()
     needed = lesion_size / np.quantile(box_shares(cases), 0.1) / shape.prod() ** 0.5
     largest = np.clip(usual.max(), max_size, MAX_TILES * max_size) if max_size else 0

@@ -8,7 +8,6 @@ from importlib import import_module
 from pathlib import Path
 from threading import Condition
 from types import ModuleType
-from typing import TypeVar
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -23,7 +22,6 @@ from . import arrays
 from .headers import Header, same_shape
 from .pixels import Extremes, Unscaled, linear, window
 
-Value = TypeVar('Value')
 SUFFIXES = {'.jpg', '.jpeg', '.jpe', '.jfif', '.png', '.bmp', '.webp', '.gif'}
 SUFFIXES |= {'.jp2', '.j2k', '.jpx', '.jpf'}
 SUFFIXES |= {'.tif', '.tiff', '.btf', '.tf8', '.svs', '.ndpi', '.qptiff', '.lsm'}
@@ -138,7 +136,7 @@ def unreadable(frames: Sequence[Frame]) -> dict[str, str]:
     return {frame.name: text for frame, text in map_frames(fault, frames, 'Decoding').items()}
 
 
-def map_frames(
+def map_frames[Value](
     function: Callable[[Frame], Value | None], frames: Sequence[Frame], label: str
 ) -> dict[Frame, Value]:
     """In threads, which stop at once if it is interrupted. It leaves out each None."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from mmfwsrg.errors import UserError, some
 from mmfwsrg.files import read_json
@@ -14,8 +13,6 @@ from ..sources import SourceFiles
 from ..values import as_number, as_split, as_text
 from .annotations import Annotations, Entry, merge_diseases
 from .shapes import Item, box_of, is_cvat_mask, wrong_convention
-
-Parsed = TypeVar('Parsed')
 
 
 def read_annotations(path: Path) -> Annotations:
@@ -82,7 +79,9 @@ def _locate(export: Annotations, source: SourceFiles, folder: Path) -> None:
             )
 
 
-def _parse(path: Path, coco: Item, key: str, parse: Callable[[Item], Parsed]) -> Iterator[Parsed]:
+def _parse[Parsed](
+    path: Path, coco: Item, key: str, parse: Callable[[Item], Parsed]
+) -> Iterator[Parsed]:
     items = coco.get(key) or []
     if not isinstance(items, list):
         raise UserError(f'{path}: {key} must be a list, but is {items!r:.60}. Correct the file.')
@@ -96,7 +95,9 @@ def _parse(path: Path, coco: Item, key: str, parse: Callable[[Item], Parsed]) ->
             raise UserError(f'{path}: in {key}[{i}], {cause}. Correct the file.') from None
 
 
-def _by_id(path: Path, coco: Item, key: str, parse: Callable[[Item], Parsed]) -> dict[str, Parsed]:
+def _by_id[Parsed](
+    path: Path, coco: Item, key: str, parse: Callable[[Item], Parsed]
+) -> dict[str, Parsed]:
     found: dict[str, Parsed] = {}
     for id_, value in _parse(path, coco, key, lambda x: (_required(x, 'id'), parse(x))):
         if found.setdefault(id_, value) != value:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import batched
 from threading import Lock
 from typing import Any, cast
 
@@ -63,8 +64,8 @@ class FeatureCache:
     def each(self, frames: Sequence[Frame], side: int) -> Iterator[Features]:
         """Of any number of frames, in batches that suit the device."""
         count = 1 if self.encoder.device.type == 'cpu' else max(1, GPU_CELLS // side**2)
-        for start in range(0, len(frames), count):
-            yield from self.load(frames[start : start + count], side)
+        for batch in batched(frames, count):
+            yield from self.load(batch, side)
 
     def load(self, frames: Sequence[Frame], side: int, window: Box | None = None) -> list[Features]:
         keys = [(version_of(frame), side, window, self.encoder.amp) for frame in frames]
