@@ -68,11 +68,20 @@ def explain(error: BaseException) -> str | None:
 def import_the_models() -> None:
     """That makes a million objects which stay. The garbage collector need never look at them."""
     gc.disable()
+    sys.set_lazy_imports_filter(is_of_the_compiler)
+    sys.set_lazy_imports('all')
     try:
         import_module('mmfwsrg.apis')
     finally:
+        sys.set_lazy_imports('normal')
+        sys.set_lazy_imports_filter(None)
         gc.freeze()
         gc.enable()
+
+
+def is_of_the_compiler(importer: str | None, name: str, _: object) -> bool:
+    """torchvision imports torch's compiler, and with it Triton, though nothing here compiles."""
+    return name.startswith('torch._dynamo') and not str(importer).startswith('torch.')
 
 
 def main(argv: Sequence[str] | None = None) -> None:
