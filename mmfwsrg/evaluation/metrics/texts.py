@@ -12,40 +12,29 @@ from ..scorer import TEXT_KEYS
 from ..scores import Scores
 from .claims import claim_scores, read_claims
 from .meteor import Meteor
-from .overlap import overlap_scores
-
-
-def score_texts(
-    predictions: Mapping[str, str],
-    references: Mapping[str, str],
-    pretokenized: bool = False,
-) -> Scores:
-    """Both map the same case ids to reports. Each case is resampled as a patient of its own."""
-    cut = str.split if pretokenized else scored_tokens
-    pairs = [(tuple(cut(predictions[id_])), tuple(cut(references[id_]))) for id_ in references]
-    weights = Resampler(references).weights(references)
-    with Meteor(pairs) as meteor:
-        samples = overlap_scores(pairs, weights) | {'METEOR': meteor.score(pairs, weights)}
-    read = partial(read_claims, matcher=MentionMatcher([]))
-    claims = [(read(predictions[id_]), read(references[id_])) for id_ in references]
-    return Scores(
-        samples={key: samples[key] for key in TEXT_KEYS} | claim_scores(claims, weights),
-        counts={'cases': len(pairs), 'distinct_reports': len(set(predictions.values()))},
-        notes=[*meteor.notes, *reference_notes([reference for _, reference in pairs])],
-    )
+from .overlap import Pair, overlap_scores
 
 
 def score_settings(
     settings: Mapping[str, Sequence[Mapping[str, str]]],
     references: Mapping[str, str],
-    pretokenized: bool,
+    pretokenized: bool = False,
 ) -> Scores:
     """Each setting's text metrics, as means over its draws. The setting '' gives bare keys."""
-    scores = Scores()
-    for name, draws in settings.items():
-        own = [
-            score_texts(x, {id_: references[id_] for id_ in x}, pretokenized) for x in draws if x
+    cut, scores = str.split if pretokenized else scored_tokens, Scores()
+
+    def pairs_of(predictions: Mapping[str, str]) -> list[Pair]:
+        return [
+            (tuple(cut(text)), tuple(cut(references[id_]))) for id_, text in predictions.items()
         ]
+
+    paired = {name: [(x, pairs_of(x)) for x in draws if x] for name, draws in settings.items()}
+    with Meteor(pair for own in paired.values() for _, pairs in own for pair in pairs) as meteor:
+        scored = {
+            name: [_score_draw(x, references, pairs, meteor) for x, pairs in draws]
+            for name, draws in paired.items()
+        }
+    for name, own in scored.items():
         prefix = f'{name}/' if name else ''
         for key in own[0].counts if own else ():
             scores.counts[prefix + key] = mean_count([x.counts[key] for x in own])
@@ -56,3 +45,21 @@ def score_settings(
         scores.samples |= {prefix + key: values for key, values in means.items()}
         scores.notes += [note for x in own for note in x.notes]
     return scores
+
+
+def _score_draw(
+    predictions: Mapping[str, str],
+    references: Mapping[str, str],
+    pairs: Sequence[Pair],
+    meteor: Meteor,
+) -> Scores:
+    """Each case is resampled as a patient of its own."""
+    weights = Resampler(predictions).weights(predictions)
+    samples = overlap_scores(pairs, weights) | {'METEOR': meteor.score(pairs, weights)}
+    read = partial(read_claims, matcher=MentionMatcher([]))
+    claims = [(read(predictions[id_]), read(references[id_])) for id_ in predictions]
+    return Scores(
+        samples={key: samples[key] for key in TEXT_KEYS} | claim_scores(claims, weights),
+        counts={'cases': len(pairs), 'distinct_reports': len(set(predictions.values()))},
+        notes=[*meteor.notes, *reference_notes([reference for _, reference in pairs])],
+    )
