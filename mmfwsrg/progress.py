@@ -4,9 +4,13 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
+from threading import RLock
 from typing import Any
 
 from tqdm import tqdm
+
+# Its own lock starts a helper process, which warns of a leak whenever ours is stopped.
+tqdm.set_lock(RLock())
 
 
 def is_first_process() -> bool:

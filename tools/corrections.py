@@ -64,6 +64,7 @@ class Person:
         for id_ in self.truth:
             self.save(id_, [])
         self.bench.diseases.forget(self.name)
+        finish(self.bench)  # Or the next draw would meet this one's candidates.
         return results
 
     def correct(self, id_: int) -> None:
