@@ -113,11 +113,10 @@ class FindingMaker:
         leaders = np.zeros((0, 4))
         groups: list[list[int]] = []
         for index, box in enumerate(map(self.shares, lesions)):
-            sides = np.minimum(leaders[:, 2:], box[2:]) - np.maximum(leaders[:, :2], box[:2])
-            smaller = np.minimum(
-                (leaders[:, 2:] - leaders[:, :2]).prod(1), np.prod(box[2:] - box[:2])
-            )
-            hits = np.flatnonzero(sides.clip(min=0).prod(1) > SAME_LESION * smaller)
+            sides = leaders[:, 2:].clip(max=box[2:]) - leaders[:, :2].clip(min=box[:2])
+            areas, area = (leaders[:, 2:] - leaders[:, :2]).prod(1), (box[2:] - box[:2]).prod()
+            shared, smaller = sides.clip(min=0).prod(1), np.minimum(areas, area)
+            [hits] = (shared > SAME_LESION * smaller).nonzero()
             if len(hits):
                 groups[hits[0]].append(index)
             else:

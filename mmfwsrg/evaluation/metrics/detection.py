@@ -103,8 +103,9 @@ def _average_precision(
     np.add.at(false_by_gap, (np.cumsum(hit)[false], case[false]), 1)
     false_so_far = weights @ false_by_gap[:-1].cumsum(0).T
     hits_so_far = weights[:, case[hit]].cumsum(1)
-    precision = hits_so_far / np.maximum(1, hits_so_far + false_so_far)
+    precision = hits_so_far / (hits_so_far + false_so_far).clip(min=1)
     envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-    reached = np.searchsorted(_RECALLS, hits_so_far / np.maximum(1, total[:, None]), side='right')
+    recall = hits_so_far / total.clip(min=1)[:, None]
+    reached = np.searchsorted(_RECALLS, recall, side='right')
     area = (envelope * np.diff(reached, axis=1, prepend=0)).sum(1)
     return ratio(area, len(_RECALLS) * (total > 0))
