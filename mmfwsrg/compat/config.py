@@ -2,12 +2,18 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 from mmengine import Config, DictAction
 
-parse_value = DictAction._parse_iterable
-"""The value of one KEY=VALUE of --cfg-options."""
+
+def parse_value(text: str) -> Any:
+    """The value of one KEY=VALUE of --cfg-options. MMEngine drops every space, even in a path."""
+    text = text.strip('\'" ')
+    if ',' in text or text[:1] + text[-1:] in ('[]', '()'):
+        return DictAction._parse_iterable(text)
+    return DictAction._parse_int_float_bool(text)
 
 
 def read_config(path: Path, locate_base: Callable[[str, Path], Path]) -> Config:

@@ -1,5 +1,6 @@
 """Finds and reads configs, and refuses settings that nothing would read."""
 
+import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from pathlib import Path
@@ -78,10 +79,23 @@ def closed_form_settings(config: Config) -> Settings | None:
 
 def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
     """KEY=VALUE texts, in MMDetection's syntax."""
-    if wrong := [pair for pair in pairs if '=' not in pair]:
-        raise UserError(f'--cfg-options takes KEY=VALUE, not {wrong[0]!r}.')
-    split = (pair.split('=', 1) for pair in pairs)
-    return {key: parse_value(value) for key, value in split}
+    options = {}
+    for pair in pairs:
+        key, equals, text = pair.partition('=')
+        if not equals:
+            raise UserError(f'--cfg-options takes KEY=VALUE, not {pair!r}.')
+        if re.search(r'\bdict\(|\{.*:', text):
+            raise UserError(
+                f'--cfg-options cannot take a dict, as in {pair!r}. Set its keys one by one, as in '
+                'augment.0.zoom=2, or put it in a config file.'
+            )
+        try:
+            options[key] = parse_value(text)
+        except (AssertionError, RecursionError):  # MMEngine's two ways to fail
+            raise UserError(
+                f'--cfg-options cannot read {pair!r}. Write a list as [1,2] or [(1,2),(3,4)].'
+            ) from None
+    return options
 
 
 def open_dataset(config: Config) -> CaseDataset:

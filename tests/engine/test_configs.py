@@ -5,9 +5,10 @@ import torch
 from running import read, refusal, verb
 
 from mmfwsrg.engine.checkpoint import plain
-from mmfwsrg.engine.config import SHIPPED, load_config
+from mmfwsrg.engine.config import SHIPPED, load_config, parse_options
 from mmfwsrg.engine.runner.optimization import StepAtSharesLR
 from mmfwsrg.engine.training.sizing import choose_canvas, model_sizes
+from mmfwsrg.errors import UserError
 from mmfwsrg.structures import Case, Frame, TrueBox
 
 NO_NAMES = {'model.extractor.bbox_head.semantic', 'model.case_encoder.multi_view'}
@@ -155,3 +156,35 @@ def test_a_wrong_setting_is_named_at_once(option, words, tiny_config, tmp_path, 
         config = tiny_config.with_name('tiny_decoder.py')
     assert words in refusal('train', config, '--cfg-options', option)
     assert not list(tmp_path.rglob('*.pth'))
+
+
+@pytest.mark.parametrize(
+    ('text', 'value'),
+    [
+        ('2', 2),
+        ('1e-3', 0.001),
+        ('None', None),
+        ('', ''),
+        ('[a]', ['a']),
+        ('"[(1, 2), (3, 4)]"', [(1, 2), (3, 4)]),
+        ('3, 6', [3, 6]),
+        ('My Runs (old)/a=b.pth', 'My Runs (old)/a=b.pth'),
+    ],
+)
+def test_an_option_is_read_as_it_was_typed(text, value):
+    assert parse_options([f'key={text}']) == {'key': value}
+
+
+@pytest.mark.parametrize(
+    ('pair', 'cause'),
+    [
+        ('seed', 'takes KEY=VALUE'),
+        ("augment=[dict(type='Reframe',zoom=2)]", 'cannot take a dict'),
+        ("writer={'precision': 0.9}", 'cannot take a dict'),
+        ('closed_form.layers=[3,6', 'cannot read'),
+        ('closed_form.layers=f(3,6)', 'cannot read'),
+    ],
+)
+def test_an_option_that_cannot_be_read_is_named(pair, cause):
+    with pytest.raises(UserError, match=cause):
+        parse_options([pair])
