@@ -2,6 +2,7 @@ import io
 import os
 import random
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -187,3 +188,17 @@ def test_no_acknowledged_edit_is_lost_when_the_server_is_killed(cases, encoder, 
         for thread in threads:
             thread.join()
     assert min(acknowledged.values()) > KILLS and len(addresses) == 1
+
+
+def test_an_impatient_second_ctrl_c_gives_no_traceback(cases, encoder, tmp_path):
+    command = [sys.executable, '-m', 'mmfwsrg', 'serve', '--cases', cases, '--encoder', encoder]
+    pipes = {'stdout': subprocess.PIPE, 'stderr': subprocess.PIPE, 'text': True}
+    with subprocess.Popen([*command, '--workspace', tmp_path / 'w'], env=ENVIRONMENT, **pipes) as x:
+        try:
+            client_of(x.stdout.readline().split()[-1]).get('api/status').raise_for_status()
+            for _ in range(2):
+                x.send_signal(signal.SIGINT)
+                time.sleep(0.02)
+            assert 'Traceback' not in x.communicate(timeout=60)[1]
+        finally:
+            x.kill()

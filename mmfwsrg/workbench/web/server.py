@@ -31,6 +31,7 @@ def serve(
             log_level='warning',
             access_log=False,
             ws='none',
+            lifespan='off',
             proxy_headers=False,
         )
         with suppress(KeyboardInterrupt):
