@@ -6,13 +6,13 @@ BIN := .venv/bin
 install: .venv/installed
 
 # mmengine asks for opencv-python, which needs libGL. The headless build is the same without it.
-# pip would compile on one core. compileall uses all, but fails on some packages' Python 2 files.
+# pip would compile on one core, and every package's tests too. A failure there does no harm.
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --no-compile -e '.[dev]'
 	$(BIN)/pip uninstall -q -y opencv-python
 	$(BIN)/pip install -q --force-reinstall --no-deps opencv-python-headless
-	$(BIN)/python -m compileall -qq -j 0 .venv/lib mmfwsrg 2>/dev/null || true
+	-$(BIN)/python -W ignore -m compileall -q -j 0 -x '/tests?/' .venv/lib mmfwsrg
 	touch $@
 
 demo: install

@@ -88,4 +88,6 @@ def p_value(differences: np.ndarray) -> float | None:
 
 
 def _resampled(samples: np.ndarray) -> np.ndarray:
-    return samples[1:][np.isfinite(samples[1:])]
+    resamples = samples[1:]
+    is_defined = np.isfinite(resamples)
+    return resamples[is_defined]

@@ -26,7 +26,9 @@ def measure_change(first: Sighting, last: Sighting) -> Change | None:
     """None if the frames are one picture, or the lesion does not stand out in both."""
     if first[0].shape == last[0].shape and np.abs(first[0] - last[0]).mean() < SAME_PICTURE:
         return None
-    reach = WINDOW / 2 * np.maximum(*(box[2:] - box[:2] for _, box in (first, last)))
+    sides: list[np.ndarray] = [box[2:] - box[:2] for _, box in (first, last)]
+    largest: np.ndarray = np.max(sides, 0)
+    reach = WINDOW / 2 * largest
     patches = [_patch(*sighting, reach) for sighting in (first, last)]
     # Each as a multiple of its surroundings, so that exposure and bit depth do not count.
     relative = np.stack([(x + 1) / (np.median(x[_RADIUS > 0.8]) + 1) for x in patches])

@@ -113,7 +113,9 @@ class FindingMaker:
         leaders = np.zeros((0, 4))
         groups: list[list[int]] = []
         for index, box in enumerate(map(self.shares, lesions)):
-            sides = leaders[:, 2:].clip(max=box[2:]) - leaders[:, :2].clip(min=box[:2])
+            low = leaders[:, :2].clip(min=box[:2])
+            high = leaders[:, 2:].clip(max=box[2:])
+            sides = high - low
             areas, area = (leaders[:, 2:] - leaders[:, :2]).prod(1), (box[2:] - box[:2]).prod()
             shared, smaller = sides.clip(min=0).prod(1), np.minimum(areas, area)
             [hits] = (shared > SAME_LESION * smaller).nonzero()

@@ -90,7 +90,7 @@ def test_the_papers_own_sizes_take_real_steps(tiny_config, angiograms, tmp_path,
         'report_cfg.steps_per_epoch=1',
         'adaptation.1.steps=2',
     ]
-    flags += ['adaptation.1.views=1', 'adaptation.2.steps=1']
+    flags += ['adaptation.1.views=1', 'adaptation.2.steps=1', 'model.extractor.regions.jittered=2']
     verb('train', 'fwsrg_r101', *flags)
     verb('test', 'fwsrg_r101', tmp_path / 'model.pth', *flags)
     assert read(tmp_path / 'metrics.json')['metrics']['mix/bbox_mAP_50'] is not None

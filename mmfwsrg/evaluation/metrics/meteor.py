@@ -111,7 +111,9 @@ def _failure(errors: str) -> str:
 def _corpus_score(statistics: np.ndarray, weights: np.ndarray) -> np.ndarray:
     # A perfect match is one chunk, and METEOR does not count it as fragmentation.
     whole = (statistics[:, _MATCHED] == statistics[:, _WORDS]).all(1)
-    chunks = weights @ np.where(whole & (statistics[:, _CHUNKS] == 1), 0, statistics[:, _CHUNKS])
+    counts = statistics[:, _CHUNKS].copy()
+    counts[whole & (counts == 1)] = 0
+    chunks = weights @ counts
     totals = weights @ statistics
     function_words = totals[:, _FUNCTION_WORDS]
     lengths = _DELTA * (totals[:, _WORDS] - function_words) + (1 - _DELTA) * function_words

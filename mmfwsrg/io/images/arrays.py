@@ -39,7 +39,9 @@ def frame_in_memory(name: str, given: Any) -> Frame:
         raise UserError(f'Frame {name} holds {values.dtype}, and not numbers. Give its pixels.')
     check_pixels(shape[1], shape[0], f'Frame {name}')
     values = values[..., 0] if shape[2:] == (1,) else values[..., :3] if shape[2:] else values
-    values = np.array(values * np.uint8(255) if values.dtype == bool else values, order='C')
+    if values.dtype == bool:
+        values = values * np.uint8(255)
+    values = np.array(values, order='C')
     digest = sha256(f'{values.shape}{values.dtype}'.encode() + values.tobytes()).digest()
     picture = Picture(values, digest)
     return Frame(name, Path(name), shape[1], shape[0], annotated=False, picture=picture)

@@ -67,7 +67,8 @@ def _true_lesions(maker: FindingMaker) -> list[Lesion]:
     boxes.sort(key=lambda pair: -np.prod(np.subtract(pair[1].bbox[2:], pair[1].bbox[:2])))
     random, lesions = np.random.default_rng(list(maker.case.id.encode())), []
     for id, (frame, box) in enumerate(boxes):
-        sides = np.tile(np.subtract(box.bbox[2:], box.bbox[:2]), 2)
+        x1, y1, x2, y2 = box.bbox
+        sides = np.array([x2 - x1, y2 - y1] * 2)
         x1, y1, x2, y2 = (box.bbox + sides * random.normal(0, JITTER, 4)).tolist()
         lesions.append(Lesion(id, frame, (x1, y1, x2, y2), box.disease, 1))
     return lesions
